@@ -1,0 +1,127 @@
+// The boundary of the per-ISA code. Only pointers and plain structs cross it: an inline function
+// shared with the rest of the library could be linked in its AVX-512 form and run anywhere.
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/index.h"
+
+namespace dimfold {
+
+struct Half {
+  std::uint16_t bits;
+};
+
+enum class Dtype { f64, f32, f16, bf16, u8, i8, u16, i16, u32, i32, u64, i64 };
+
+// Copies a strided tile of any dtype to T as ((x - high) - low) * row_scale * col_scale. Each of
+// the four may be null. Element (i, j) lands in panel j / panel_width, at i * out_row plus its
+// column in that panel. Whole vectors are written, so out_row is a multiple of the vector length.
+template <class T>
+struct Load {
+  const char* source;
+  Dtype dtype;
+  Index row_bytes, col_bytes, rows, cols;
+  const T *high, *low;
+  bool shift_by_row;
+  const T *row_scale, *col_scale;
+  T* out;
+  Index out_row, panel_width, panel_stride;
+};
+
+// A stream of memory to pull into the cache, `step` bytes for each step of a product's inner loop.
+struct Prefetch {
+  std::uintptr_t address, step;
+};
+
+enum class Update { assign, add, subtract };
+
+// C (rows x cols) = A (rows x depth) B, for one panel of B. B is read in whole vectors.
+template <class A, class B, class C>
+struct Product {
+  const A* a;
+  Index a_row, a_depth;
+  const B* b;
+  Index b_depth;
+  C* c;
+  Index c_row, rows, cols, depth;
+  Update update;
+  const C* bias;             // added to every row under Update::assign; may be null
+  Prefetch* prefetch;        // advanced by the call; may be null
+  const C *a_unit, *b_unit;  // integer operands: the value of one step, by row and column of C
+};
+
+// Two int16 values from consecutive rows of one column.
+using Pair = std::int32_t;
+
+// Centres a staged strip of columns in place, on block_share * (its weighted sum) + past_share *
+// sums, then scales each row by the root of its weight.
+struct Centring {
+  double* tile;
+  Index stride, rows, cols;
+  const double *weights, *root_weights;  // null for equal weights
+  double block_share, past_share;
+  double* sums;     // running weighted sums, updated
+  double* squares;  // out: each column's sum of squares after centring
+};
+
+// The stream of dither is this long, and is read from `dither` for up to 16 * 256 entries.
+constexpr Index kDitherSpan = 16 * 256;
+
+// Rounds a strip one Pair vector wide: out = round(tile * scale + dither).
+struct Rounding {
+  const double* tile;
+  Index rows;
+  const double *scale, *dither;
+  Pair* out;
+  Index out_stride;
+  double* error_squares;  // out: each column's sum of squared rounding errors
+};
+
+// Lines (rows of CSR, columns of CSC) first to first + lines of a compressed sparse matrix.
+struct SparseLines {
+  const void *starts, *indices, *values;
+  bool wide_indices, double_values;
+  Index first, lines;
+};
+
+// Sums of w / (p - origin - offset), and of its derivative in offset.
+struct PoleSums {
+  double value, slope;
+};
+
+template <class T>
+struct FloatKernels {
+  Index lanes, panel_width;
+  void (*load)(const Load<T>&);
+  void (*product)(const Product<T, T, T>&);
+  void (*half_product)(const Product<T, Half, T>&);
+  // y[i * y_step] = the dot product of x with row i of A.
+  void (*dots)(const T* a, Index a_row, Index rows, Index depth, const T* x, T* y, Index y_step);
+  // Standard normals times `scale`: entries [0, count) of row `row` of the matrix named by `seed`.
+  void (*gaussians)(std::uint64_t seed, std::uint32_t row, Index count, double scale, T* out);
+  // Runs 24 * lanes * rounds operations from registers, to measure the machine's peak.
+  T (*spin)(Index rounds);
+};
+
+struct Kernels {
+  const char* name;
+  Index tile_rows;
+  FloatKernels<float> f32;
+  FloatKernels<double> f64;
+  void (*pair_product)(const Product<Pair, Pair, double>&);
+  Pair (*pair_spin)(Index rounds);
+  void (*centre)(const Centring&);
+  void (*round)(const Rounding&);
+  // y += the part of A x that comes from rows [first, last) of A's lower triangle and their mirror.
+  void (*symmetric_product)(const double* a, Index a_row, Index first, Index last, const double* x,
+                            double* y);
+  PoleSums (*pole_sums)(const double* poles, const double* weights, Index count, double origin,
+                        double offset);
+  // by_line[l] = sum of value * table[index], and table[index] += value * by_line[l]. Both are
+  // row-major with `width` columns, a multiple of f64.lanes.
+  void (*gather)(const SparseLines&, const double* table, double* by_line, Index width);
+  void (*scatter)(const SparseLines&, double* table, const double* by_line, Index width);
+};
+
+}  // namespace dimfold

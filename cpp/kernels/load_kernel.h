@@ -1,0 +1,175 @@
+// Reads tiles of the user's array, in any dtype and order, into packed and centred form.
+#pragma once
+
+#include "kernels/simd.h"
+
+namespace dimfold::DIMFOLD_ISA {
+
+struct Bfloat16 {
+  std::uint16_t bits;
+};
+
+DIMFOLD_INLINE float as_number(Half value) { return to_float(value); }
+DIMFOLD_INLINE float as_number(Bfloat16 value) {
+  const std::uint32_t bits = std::uint32_t(value.bits) << 16;
+  return read<float>(&bits);
+}
+template <class S>
+DIMFOLD_INLINE S as_number(S value) {
+  return value;
+}
+
+template <class T, class S>
+void convert_run(const char* __restrict from, Index step, Index count, T* __restrict to) {
+  if (step == sizeof(S)) {
+    for (Index i = 0; i < count; ++i) to[i] = T(as_number(read<S>(from + i * Index{sizeof(S)})));
+  } else {
+    for (Index i = 0; i < count; ++i) to[i] = T(as_number(read<S>(from + i * step)));
+  }
+}
+
+// In the order of Dtype.
+template <class T>
+constexpr void (*kConverters[])(const char*, Index, Index, T*) = {
+    convert_run<T, double>,        convert_run<T, float>,         convert_run<T, Half>,
+    convert_run<T, Bfloat16>,      convert_run<T, std::uint8_t>,  convert_run<T, std::int8_t>,
+    convert_run<T, std::uint16_t>, convert_run<T, std::int16_t>,  convert_run<T, std::uint32_t>,
+    convert_run<T, std::int32_t>,  convert_run<T, std::uint64_t>, convert_run<T, std::int64_t>};
+
+template <class T, class S>
+DIMFOLD_INLINE Vec<T> load_first_as(const S* from, Index count) {
+  if constexpr (sizeof(S) == sizeof(T)) {
+    return load_first(from, count);
+  } else {
+    if (count >= kLanes<T>) return load_as<T>(from);
+    const Vec<S> part = load_first(from, count);
+    return load_as<T>(reinterpret_cast<const S*>(&part));
+  }
+}
+
+// Moves one square of up to lanes x lanes elements, whose corner is element (row, col).
+template <bool Transposed, class T, class S>
+DIMFOLD_INLINE void load_square(const Load<T>& l, const S* from, Index stride, Index row, Index col,
+                                Index rows, Index cols, T* to) {
+  constexpr int lanes = kLanes<T>;
+  Vec<T> square[lanes];
+  const Index lines = Transposed ? cols : rows, length = Transposed ? rows : cols;
+  DIMFOLD_UNROLL for (int i = 0; i < lanes; ++i) {
+    square[i] = i < lines ? load_first_as<T>(from + i * stride, length) : Vec<T>{};
+  }
+  if constexpr (Transposed) transpose(square);
+  const auto subtract = [&](const T* shift) __attribute__((always_inline)) {
+    if (!shift) return;
+    if (l.shift_by_row) {
+      DIMFOLD_UNROLL for (int i = 0; i < lanes; ++i) square[i] -= shift[row + least(i, rows - 1)];
+    } else {
+      const Vec<T> by_col = load_first(shift + col, cols);
+      DIMFOLD_UNROLL for (int i = 0; i < lanes; ++i) square[i] -= by_col;
+    }
+  };
+  subtract(l.high);
+  subtract(l.low);
+  if (l.col_scale) {
+    const Vec<T> by_col = load_first(l.col_scale + col, cols);
+    DIMFOLD_UNROLL for (int i = 0; i < lanes; ++i) square[i] *= by_col;
+  }
+  if (l.row_scale) {
+    DIMFOLD_UNROLL for (int i = 0; i < lanes; ++i) square[i] *= l.row_scale[row + least(i, rows - 1)];
+  }
+  const Index out_row = l.out_row;
+  DIMFOLD_UNROLL for (int i = 0; i < lanes; ++i) {
+    if (i < rows) store(to + i * out_row, square[i]);
+  }
+}
+
+// Moves a band of up to `lanes` source lines, contiguous along their length and `stride` apart.
+// The band covers `rows` x `cols` elements from (row, col).
+template <bool Transposed, class T, class S>
+void load_band(const Load<T>& l, const S* from, Index stride, Index row, Index col, Index rows,
+               Index cols) {
+  constexpr int lanes = kLanes<T>;
+  Index in_panel = col % l.panel_width;
+  T* to = l.out + col / l.panel_width * l.panel_stride + row * l.out_row + in_panel;
+  for (; rows > 0 && cols > 0; from += lanes) {
+    if (rows >= lanes && cols >= lanes) {
+      load_square<Transposed>(l, from, stride, row, col, lanes, lanes, to);
+    } else {
+      load_square<Transposed>(l, from, stride, row, col, least(rows, lanes), least(cols, lanes), to);
+    }
+    if constexpr (Transposed) {
+      row += lanes, rows -= lanes, to += lanes * l.out_row;
+    } else {
+      col += lanes, cols -= lanes, to += lanes, in_panel += lanes;
+      if (in_panel == l.panel_width) to += l.panel_stride - in_panel, in_panel = 0;
+    }
+  }
+}
+
+// Transposed: the source is closer to contiguous down its columns than along its rows.
+template <bool Transposed, class T>
+void load_lines(const Load<T>& l) {
+  constexpr int lanes = kLanes<T>;
+  const Index lines = Transposed ? l.cols : l.rows, length = Transposed ? l.rows : l.cols;
+  const Index line_bytes = Transposed ? l.col_bytes : l.row_bytes;
+  const Index step = Transposed ? l.row_bytes : l.col_bytes;
+  const auto is_plain = [&](Dtype dtype, Index size) {
+    const Index offsets = reinterpret_cast<Index>(l.source) | line_bytes;
+    return l.dtype == dtype && step == size && offsets % size == 0;
+  };
+  const bool doubles = sizeof(T) == 8 && is_plain(Dtype::f64, 8), floats = is_plain(Dtype::f32, 4);
+  for (Index line = 0; line < lines; line += lanes) {
+    const Index count = least(lanes, lines - line);
+    const char* from = l.source + line * line_bytes;
+    const auto move = [&](const auto* band, Index stride, Index start, Index run) {
+      if constexpr (Transposed) return load_band<true>(l, band, stride, start, line, run, count);
+      else return load_band<false>(l, band, stride, line, start, count, run);
+    };
+    if (floats) {
+      move(reinterpret_cast<const float*>(from), line_bytes / 4, 0, length);
+    } else if (doubles) {
+      move(reinterpret_cast<const T*>(from), line_bytes / 8, 0, length);
+    } else {
+      constexpr Index kRun = 256;
+      alignas(kVectorBytes) T converted[lanes * kRun];
+      for (Index start = 0; start < length; start += kRun) {
+        const Index run = least(kRun, length - start);
+        for (Index i = 0; i < count; ++i) {
+          kConverters<T>[int(l.dtype)](from + i * line_bytes + start * step, step, run,
+                                       converted + i * kRun);
+        }
+        move(converted, kRun, start, run);
+      }
+    }
+  }
+}
+
+// A lone row, as in a service's request, has no use for squares.
+template <class T>
+void load_row(const Load<T>& l) {
+  const T* from = reinterpret_cast<const T*>(l.source);
+  if (l.dtype != (sizeof(T) == 4 ? Dtype::f32 : Dtype::f64) || l.col_bytes != sizeof(T) ||
+      reinterpret_cast<std::uintptr_t>(from) % sizeof(T) != 0) {
+    kConverters<T>[int(l.dtype)](l.source, l.col_bytes, l.cols, l.out);
+    from = l.out;
+  }
+  const T *const high = l.high, *const low = l.low;
+  T* const out = l.out;
+  for (Index j = 0, cols = l.cols; j < cols; j += kLanes<T>) {
+    Vec<T> value = load_first(from + j, cols - j);
+    if (high) value -= load_first(high + j, cols - j);
+    if (low) value -= load_first(low + j, cols - j);
+    store(out + j, value);
+  }
+}
+
+template <class T>
+void load_tile(const Load<T>& l) {
+  if (l.rows == 1 && l.cols <= l.panel_width && !l.shift_by_row && !l.row_scale && !l.col_scale) {
+    return load_row(l);
+  }
+  const bool down_columns = __builtin_labs(l.row_bytes) < __builtin_labs(l.col_bytes);
+  if (l.cols == 1 || (down_columns && l.rows > 1)) return load_lines<true>(l);
+  load_lines<false>(l);
+}
+
+}  // namespace dimfold::DIMFOLD_ISA

@@ -1,0 +1,163 @@
+// Dense products: one register tile serves float32, float64, half weights and int16 pairs.
+#pragma once
+
+#include "kernels/simd.h"
+
+namespace dimfold::DIMFOLD_ISA {
+
+template <class T>
+DIMFOLD_INLINE void write_sum(Update update, const T* bias, T* to, Vec<T> sum, Index count) {
+  if (update == Update::assign) {
+    if (bias) sum += load_first(bias, count);
+  } else {
+    sum = update == Update::add ? load_first(to, count) + sum : load_first(to, count) - sum;
+  }
+  store_first(to, sum, count);
+}
+
+template <int Rows, int Vectors, class T, class B>
+DIMFOLD_INLINE void write_tile(const Product<T, B, T>& p, Index row, Vec<T> (&sums)[Rows][Vectors]) {
+  const Update update = p.update;
+  const T* const bias = p.bias;
+  const Index c_row = p.c_row, last_count = p.cols - (Vectors - 1) * kLanes<T>;
+  T* const c = p.c + row * c_row;
+  DIMFOLD_UNROLL for (int i = 0; i < Rows; ++i) {
+    DIMFOLD_UNROLL for (int v = 0; v < Vectors; ++v) {
+      write_sum(update, bias ? bias + v * kLanes<T> : bias, c + i * c_row + v * kLanes<T>,
+                sums[i][v], v < Vectors - 1 ? kLanes<T> : last_count);
+    }
+  }
+}
+
+// Integer sums are exact, and are added to C in float64 to keep them so.
+template <int Rows, int Vectors>
+DIMFOLD_INLINE void write_tile(const Product<Pair, Pair, double>& p, Index row,
+                               Vec<Pair> (&sums)[Rows][Vectors]) {
+  constexpr int lanes = kLanes<double>;
+  alignas(kVectorBytes) Pair exact[Rows][Vectors * kLanes<Pair>];
+  DIMFOLD_UNROLL for (int i = 0; i < Rows; ++i) {
+    DIMFOLD_UNROLL for (int v = 0; v < Vectors; ++v) store(exact[i] + v * kLanes<Pair>, sums[i][v]);
+  }
+  const Index c_row = p.c_row, cols = p.cols;
+  const double *const a_unit = p.a_unit + row, *const b_unit = p.b_unit;
+  double* const c = p.c + row * c_row;
+  for (Index j = 0; j < cols; j += lanes) {
+    const Vec<double> unit = load(b_unit + j);
+    DIMFOLD_UNROLL for (int i = 0; i < Rows; ++i) {
+      double* to = c + i * c_row + j;
+      const Vec<double> term = load_widened(exact[i] + j) * unit;
+      store_first(to, load_first(to, cols - j) + term * a_unit[i], cols - j);
+    }
+  }
+}
+
+template <int Rows, int Vectors, class A, class B, class C>
+void product_tile(const Product<A, B, C>& p, Index row) {
+  // One row has too few sums to hide the latency of a multiply-add, so it splits the depth.
+  constexpr int ways = Rows == 1 ? (kTileRows >= 6 ? 4 : 2) : 1;
+  Vec<A> sums[ways][Rows][Vectors];
+  DIMFOLD_UNROLL for (int w = 0; w < ways; ++w) {
+    DIMFOLD_UNROLL for (int i = 0; i < Rows; ++i) {
+      DIMFOLD_UNROLL for (int v = 0; v < Vectors; ++v) sums[w][i][v] = Vec<A>{};
+    }
+  }
+  const Index a_row = p.a_row, a_depth = p.a_depth, b_depth = p.b_depth;
+  const A* a = p.a + row * a_row;
+  const B* b = p.b;
+  Prefetch ahead = p.prefetch ? *p.prefetch : Prefetch{reinterpret_cast<std::uintptr_t>(a), 0};
+  if constexpr (Rows > 1) {
+    DIMFOLD_UNROLL for (int i = 0; i < Rows; ++i) {
+      DIMFOLD_UNROLL for (int j = 0; j < Vectors * kLanes<A>; j += 64 / sizeof(C)) {
+        __builtin_prefetch(p.c + (row + i) * p.c_row + j, 1);
+      }
+    }
+  }
+  const auto step = [&](Vec<A>(&into)[Rows][Vectors]) __attribute__((always_inline)) {
+    Vec<A> right[Vectors];
+    DIMFOLD_UNROLL for (int v = 0; v < Vectors; ++v) right[v] = load_as<A>(b + v * kLanes<A>);
+    DIMFOLD_UNROLL for (int i = 0; i < Rows; ++i) {
+      const Vec<A> left = broadcast(a[i * a_row]);
+      DIMFOLD_UNROLL for (int v = 0; v < Vectors; ++v) {
+        into[i][v] = multiply_add(into[i][v], left, right[v]);
+      }
+    }
+    a += a_depth;
+    b += b_depth;
+  };
+  Index left = p.depth;
+  for (; left >= ways; left -= ways) {
+    if constexpr (Rows > 1) {
+      __builtin_prefetch(reinterpret_cast<const void*>(ahead.address), 0, 2);
+      ahead.address += ahead.step;
+    }
+    DIMFOLD_UNROLL for (int w = 0; w < ways; ++w) step(sums[w]);
+  }
+  if constexpr (ways > 1) {
+    for (; left > 0; --left) step(sums[0]);
+    DIMFOLD_UNROLL for (int w = 1; w < ways; ++w) {
+      DIMFOLD_UNROLL for (int v = 0; v < Vectors; ++v) sums[0][0][v] += sums[w][0][v];
+    }
+  }
+  if (p.prefetch) *p.prefetch = ahead;
+  write_tile<Rows, Vectors>(p, row, sums[0]);
+}
+
+template <int Vectors, class A, class B, class C>
+DIMFOLD_INLINE void product_rows(const Product<A, B, C>& p) {
+  Index row = 0;
+  for (; row + kTileRows <= p.rows; row += kTileRows) product_tile<kTileRows, Vectors>(p, row);
+  if constexpr (kTileRows > 4) {
+    for (; row + 4 <= p.rows; row += 4) product_tile<4, Vectors>(p, row);
+  }
+  for (; row + 2 <= p.rows; row += 2) product_tile<2, Vectors>(p, row);
+  if (row < p.rows) product_tile<1, Vectors>(p, row);
+}
+
+template <class A, class B, class C>
+void product(const Product<A, B, C>& p) {
+  if (p.cols > 2 * kLanes<A>) return product_rows<3>(p);
+  if (p.cols > kLanes<A>) return product_rows<2>(p);
+  product_rows<1>(p);
+}
+
+template <int Rows, class T>
+DIMFOLD_INLINE void dot_rows(const T* a, Index a_row, Index depth, const T* x, T* y, Index y_step) {
+  Vec<T> sums[Rows] = {};
+  Index p = 0;
+  for (; p + kLanes<T> <= depth; p += kLanes<T>) {
+    const Vec<T> right = load(x + p);
+    DIMFOLD_UNROLL for (int i = 0; i < Rows; ++i) sums[i] += load(a + i * a_row + p) * right;
+  }
+  if (p < depth) {
+    const Vec<T> right = load_first(x + p, depth - p);
+    DIMFOLD_UNROLL for (int i = 0; i < Rows; ++i) {
+      sums[i] += load_first(a + i * a_row + p, depth - p) * right;
+    }
+  }
+  const Vec<T> totals = lane_sums(sums);
+  DIMFOLD_UNROLL for (int i = 0; i < Rows; ++i) y[i * y_step] = totals[i];
+}
+
+template <class T>
+void dots(const T* a, Index a_row, Index rows, Index depth, const T* x, T* y, Index y_step) {
+  constexpr int group = kLanes<T> < 8 ? kLanes<T> : 8;
+  Index i = 0;
+  for (; i + group <= rows; i += group) {
+    dot_rows<group>(a + i * a_row, a_row, depth, x, y + i * y_step, y_step);
+  }
+  for (; i + 2 <= rows; i += 2) dot_rows<2>(a + i * a_row, a_row, depth, x, y + i * y_step, y_step);
+  if (i < rows) dot_rows<1>(a + i * a_row, a_row, depth, x, y + i * y_step, y_step);
+}
+
+template <class T>
+T spin(Index rounds) {
+  Vec<T> sums[12], factor = broadcast(T(rounds == 0));
+  DIMFOLD_UNROLL for (int i = 0; i < 12; ++i) sums[i] = broadcast(T(i));
+  for (Index round = 0; round < rounds; ++round) {
+    DIMFOLD_UNROLL for (int i = 0; i < 12; ++i) sums[i] = multiply_add(sums[i], sums[i], factor);
+  }
+  DIMFOLD_UNROLL for (int i = 1; i < 12; ++i) sums[0] += sums[i];
+  return lane_sum(sums[0]);
+}
+
+}  // namespace dimfold::DIMFOLD_ISA

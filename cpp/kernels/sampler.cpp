@@ -1,0 +1,86 @@
+// Counter-based Gaussian sampler: Threefry-2x32-20, then Box-Muller in float32.
+//
+// One seed must give the same bits on every machine and in every release. So this file is compiled
+// without fused multiply-adds, uses correctly rounded operations only, and its constants are fixed.
+#include "kernels/simd.h"
+
+namespace dimfold::DIMFOLD_ISA {
+namespace {
+
+using Words = Vec<std::uint32_t>;
+using Ints = Vec<std::int32_t>;
+using Floats = Vec<float>;
+
+DIMFOLD_INLINE void threefry(std::uint64_t seed, Words& a, Words& b) {
+  constexpr int kRotations[8] = {13, 15, 26, 6, 17, 29, 16, 24};
+  const auto low = std::uint32_t(seed), high = std::uint32_t(seed >> 32);
+  const std::uint32_t keys[3] = {low, high, low ^ high ^ 0x1BD11BDA};
+  a += keys[0];
+  b += keys[1];
+  DIMFOLD_UNROLL for (std::uint32_t group = 1; group <= 5; ++group) {
+    DIMFOLD_UNROLL for (int round = 0; round < 4; ++round) {
+      const int rotation = kRotations[(group - 1) % 2 * 4 + round];
+      a += b;
+      b = (b << rotation | b >> (32 - rotation)) ^ a;
+    }
+    a += keys[group % 3];
+    b += keys[(group + 1) % 3] + group;
+  }
+}
+
+DIMFOLD_INLINE Floats to_floats(Ints value) { return __builtin_convertvector(value, Floats); }
+
+// sqrt(-2 ln u). With u = m 2^e and m near 1, ln m = 2 atanh(s) for s = (m - 1) / (m + 1).
+DIMFOLD_INLINE Floats radius(Words word) {
+  constexpr std::int32_t kRootHalfBits = 0x3f3504f3;
+  const Ints bits = (Ints)((to_floats((Ints)(word >> 1)) + 0.5f) * 0x1p-31f) - kRootHalfBits;
+  const auto m = (Floats)((bits & 0x7fffff) + kRootHalfBits);
+  const Floats s = (m - 1.f) / (m + 1.f), t = s * s;
+  const Floats atanh = s + s * t * (1.f / 3 + t * (1.f / 5 + t * (1.f / 7 + t * (1.f / 9))));
+  Floats result = to_floats(-(bits >> 23)) * 1.38629436f - 4.f * atanh;
+  for (int i = 0; i < kLanes<float>; ++i) result[i] = __builtin_sqrtf(result[i]);
+  return result;
+}
+
+// The top two bits choose a quarter turn, the next 22 an angle within pi/4 of it.
+DIMFOLD_INLINE void direction(Words word, Floats& cosine, Floats& sine) {
+  const Floats x = (to_floats((Ints)(word >> 8 & 0x3fffff) - 0x200000) + 0.5f) * 3.74507028e-7f;
+  const Floats t = x * x;
+  const Floats s = x + x * t * (-1.f / 6 + t * (1.f / 120 + t * (-1.f / 5040 + t * (1.f / 362880))));
+  const Floats c = 1.f + t * (-0.5f + t * (1.f / 24 + t * (-1.f / 720 + t * (1.f / 40320))));
+  const Ints odd = (word & 0x40000000) != 0;
+  const Words half_turn = word & 0x80000000;
+  cosine = (Floats)((Words)(odd ? -s : c) ^ half_turn);
+  sine = (Floats)((Words)(odd ? c : s) ^ half_turn);
+}
+
+}  // namespace
+
+// Entries come in groups of 32: 16 cosines, then their 16 sines, whatever the vector length.
+template <class T>
+void gaussians(std::uint64_t seed, std::uint32_t row, Index count, double scale, T* out) {
+  constexpr int lanes = kLanes<float>;
+  constexpr int kBatch = 4 * 32;  // several groups at once hide the latency of the cipher
+  Words lane;
+  for (int i = 0; i < lanes; ++i) lane[i] = i;
+  for (Index first = 0; first < count; first += kBatch) {
+    alignas(kVectorBytes) float batch[kBatch];
+    DIMFOLD_UNROLL for (int pair = 0; pair < kBatch / 2; pair += lanes) {
+      Words a = lane + std::uint32_t(first / 2 + pair), b = broadcast(row);
+      threefry(seed, a, b);
+      Floats cosine, sine;
+      direction(b, cosine, sine);
+      const Floats r = radius(a);
+      float* to = batch + pair / 16 * 32 + pair % 16;
+      store(to, r * cosine);
+      store(to + 16, r * sine);
+    }
+    const Index run = least(kBatch, count - first);
+    for (Index i = 0; i < run; ++i) out[first + i] = T(batch[i] * scale);
+  }
+}
+
+template void gaussians(std::uint64_t, std::uint32_t, Index, double, float*);
+template void gaussians(std::uint64_t, std::uint32_t, Index, double, double*);
+
+}  // namespace dimfold::DIMFOLD_ISA

@@ -1,0 +1,32 @@
+// Compiled once per instruction set. The table is a constant: no code runs to initialise it.
+#include "kernels/eigen_kernel.h"
+#include "kernels/load_kernel.h"
+#include "kernels/moments_kernel.h"
+#include "kernels/product_kernel.h"
+#include "kernels/sparse_kernel.h"
+
+namespace dimfold::DIMFOLD_ISA {
+
+template <class T>
+void gaussians(std::uint64_t seed, std::uint32_t row, Index count, double scale, T* out);
+
+template <class T>
+constexpr FloatKernels<T> kFloatKernels = {
+    kLanes<T>,           kTileVectors* kLanes<T>, load_tile<T>, product<T, T, T>,
+    product<T, Half, T>, dots<T>,                 gaussians<T>, spin<T>};
+
+extern const Kernels kKernels;
+constexpr Kernels kKernels = {DIMFOLD_ISA_NAME,
+                              kTileRows,
+                              kFloatKernels<float>,
+                              kFloatKernels<double>,
+                              product<Pair, Pair, double>,
+                              spin<Pair>,
+                              centre,
+                              round_strip,
+                              symmetric_product,
+                              pole_sums,
+                              sparse_product<const double, double>,
+                              sparse_product<double, const double>};
+
+}  // namespace dimfold::DIMFOLD_ISA
