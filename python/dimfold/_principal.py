@@ -1,0 +1,204 @@
+"""What `PCA` and `IncrementalPCA` share: the attributes, the maps and the stream."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import _checks, _core, _solvers
+from ._errors import NotFittedError, warn
+from ._estimator import column_fields
+from ._fields import Precise, Scalar, derived, read_only
+from ._input import Array, Table, cast, read_weights, require_columns
+from ._linear import Affine, LinearModel
+from ._stream import Stream, StreamField
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+_PER_COMPONENT = (
+    "components_",
+    "singular_values_",
+    "explained_variance_",
+    "explained_variance_ratio_",
+)
+
+
+class PrincipalModel(LinearModel):
+    """A model of principal components. A subclass implements `_options` and `_new_stream`."""
+
+    n_components: Any
+    whiten: Any
+
+    mean_ = Precise("d")
+    scale_ = Precise("d", nullable=True)
+    singular_values_ = Precise("k")
+    explained_variance_ = Precise("k", finite=False)
+    explained_variance_ratio_ = Precise("k")
+    total_variance_ = Scalar(float)
+    n_samples_ = Scalar(int, nullable=True)
+    total_weight_ = Scalar(float)
+    degrees_of_freedom_ = Scalar(float)
+    solver_ = Scalar(str)
+    n_iter_ = Scalar(int)
+    _stream = StreamField(optional=True)
+
+    _kinds = ("dense", "sparse", "dask")
+
+    def _options(self) -> _core.PcaOptions:
+        """The options of the core, all but the number of components."""
+        raise NotImplementedError
+
+    def _new_stream(self, table: Table) -> Stream:
+        """An empty stream that suits this first batch."""
+        raise NotImplementedError
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Add a batch to the stream, and return the model.
+
+        The components are computed when a result is next read. A rejected batch changes nothing,
+        and a saved or pickled model resumes its stream.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or Dask array of shape (n, d)
+            Any number of rows, none included.
+        y : ignored
+        sample_weight : array-like of shape (n,), optional
+            A weight of w counts as w copies of the row.
+        """
+        table = self._read_training(X, rows=0)
+        width, names, stream = table.shape[1], table.names, self._values.get("_stream")
+        if stream:
+            names = self._values.get("feature_names_in_")
+            require_columns(table, self.n_features_in_, names, type(self).__name__)
+        else:
+            if _checks.is_integer(self.n_components):
+                _checks.integer("n_components", self.n_components, 0, width)
+            stream = self._new_stream(table)
+            if self._values:
+                warn("the previous fit kept no stream, so partial_fit starts a new one without it")
+        stream.update(table, read_weights(sample_weight, table.shape[0]), self._run, self._threads)
+        columns = column_fields(width, names)
+        return self._install({**columns, "n_samples_": stream.rows, "_stream": stream})
+
+    def truncate(self, k: int) -> Self:
+        """Return a new model with only the first k components, without a refit or the stream."""
+        smaller = self._snapshot()
+        k = _checks.integer("k", k, 0, self.n_components_)
+        values = smaller._values
+        kept = {name: values[name][:k].copy() for name in _PER_COMPONENT}
+        smaller.n_components = k
+        return smaller._install({**values, **kept, "n_components_": k})
+
+    @derived
+    def loadings_(self) -> Array:
+        """The d×k covariances of the (scaled) columns with the scores at unit variance."""
+        return read_only(cast(self.components_.T * self._deviations, self._dtype))
+
+    @property
+    def noise_variance_(self) -> float:
+        """The mean variance of the components that were left out."""
+        d = self.n_features_in_
+        left_out = min(self.n_samples_ or d, d) - self.n_components_
+        return self._variance_left_out / left_out if left_out > 0 else 0.0
+
+    @property
+    def reconstruction_error_(self) -> float:
+        """The mean squared error per training row, in scaled units with ``scale=True``."""
+        return self._variance_left_out * (self.degrees_of_freedom_ / self.total_weight_)
+
+    @property
+    def _variance_left_out(self) -> float:
+        return max(0.0, self.total_variance_ - float(self._fitted["explained_variance_"].sum()))
+
+    @property
+    def _deviations(self) -> Array:
+        """The standard deviations of the scores, which stay in range when their squares do not."""
+        deviations: Array = self._fitted["singular_values_"] / self.degrees_of_freedom_**0.5
+        return deviations
+
+    def _forward(self) -> Affine:
+        fitted = self._fitted
+        matrix = fitted["components_"]
+        if self.whiten:
+            deviations = self._deviations[:, None]
+            matrix = np.divide(matrix, deviations, np.zeros(matrix.shape), where=deviations > 0)
+        if fitted["scale_"] is not None:
+            matrix = matrix / fitted["scale_"]
+        return Affine(matrix, centre=fitted["mean_"])
+
+    def _backward(self) -> Affine:
+        fitted = self._fitted
+        matrix = fitted["components_"]
+        if self.whiten:
+            matrix = matrix * self._deviations[:, None]
+        if fitted["scale_"] is not None:
+            matrix = matrix * fitted["scale_"]
+        return Affine(matrix.T, bias=fitted["mean_"])
+
+    @staticmethod
+    def _is_deferred(values: dict[str, Any]) -> bool:
+        return "_stream" in values and "components_" not in values
+
+    @property
+    def _fitted(self) -> dict[str, Any]:
+        values = super()._fitted
+        if not self._is_deferred(values):
+            return values
+        with self._running() as run:
+            return self._install({**values, **self._solve(values["_stream"], run)})._values
+
+    def _snapshot(self) -> Self:
+        return self._twin({name: item for name, item in self._fitted.items() if name != "_stream"})
+
+    def _solve(self, stream: Stream, run: _core.Run) -> dict[str, Any]:
+        """The fields that a stream gives."""
+        options = self._options()
+        options.single = stream.single
+        try:
+            _checks.degrees_of_freedom(stream.weight, options.ddof)
+        except ValueError as error:
+            raise NotFittedError(f"the stream is too short to fit: {error}") from None
+        rows, width = stream.read(lambda moments: (moments.rows, moments.columns))
+        if stream.count is not None:
+            options.count = stream.count
+        elif _checks.is_integer(self.n_components):  # it may exceed the rows seen so far
+            options.count = _checks.integer("n_components", self.n_components, 0, width)
+        else:
+            _solvers.set_size(options, self.n_components, (rows, width))
+        return fields_of(_solvers.checked(stream.fit(options, run)), rows, options.ddof)
+
+
+def checked_weights(sample_weight: Any, rows: int, ddof: float) -> Array | None:
+    """The weights of a whole training set, which must be enough for a variance."""
+    weights = read_weights(sample_weight, rows)
+    total = rows if weights is None else float(weights.sum())
+    if not total:
+        raise ValueError("sample_weight must not be zero in every row")
+    _checks.degrees_of_freedom(total, ddof)
+    return weights
+
+
+def fields_of(fit: _core.PcaFit, rows: int | None, ddof: float) -> dict[str, Any]:
+    singular, norm, freedom = fit.singular_values, fit.norm, fit.weight - ddof
+    with np.errstate(over="ignore", under="ignore"):
+        variances = np.square(singular / freedom**0.5)
+        shares = np.square(singular / (norm or 1.0))
+    shares /= max(shares.sum(), 1.0)  # rounding must not carry the total past 1
+    return {
+        "n_components_": len(singular),
+        "components_": fit.components,
+        "mean_": fit.mean,
+        "scale_": fit.scale,
+        "singular_values_": singular,
+        "explained_variance_": variances,
+        "explained_variance_ratio_": shares,
+        "total_variance_": norm / freedom * norm,
+        "n_samples_": rows,
+        "total_weight_": fit.weight,
+        "degrees_of_freedom_": freedom,
+        "solver_": fit.solver,
+        "n_iter_": max(fit.iterations, 1),
+    }
