@@ -1,0 +1,131 @@
+"""Inputs large enough to reach the reduced-precision, 8-bit, row-parallel and Krylov routes."""
+
+import functools
+
+import numpy as np
+import pytest
+
+from dimfold import PCA
+from helpers import EXACT_SOLVERS, assert_accurate, assert_close, noise, rounding, with_spectrum
+
+N, D = 2309, 139  # a multiple of no tile or block size
+INDEX = np.arange(1.0, D + 1)
+
+
+def uniform(seed=0):
+    return np.random.default_rng(seed).random((N, D))
+
+
+def with_outliers(rows, columns, size):
+    X = noise(N, D) / INDEX
+    X[rows, columns] *= size
+    return X
+
+
+# Rounding to 16 bits is harmless when its errors are independent and small beside every kept
+# component. Each of these breaks one of the two conditions.
+DATA = {
+    "flat": lambda: noise(N, D),
+    "gentle": lambda: with_spectrum(N, D, INDEX**-0.5),
+    "steep": lambda: with_spectrum(N, D, INDEX**-1.5),
+    "geometric": lambda: with_spectrum(N, D, 0.3**INDEX),
+    "one_dominant": lambda: with_spectrum(N, D, [1e4, *1 / INDEX[1:]]),
+    "low_rank": lambda: with_spectrum(N, D, 1 / INDEX[:7]),
+    "prewhitened": lambda: with_spectrum(N, D, np.ones(D)),
+    "repeated_columns": lambda: np.tile(noise(N, 10), 14)[:, :D],
+    "constant_columns": lambda: np.where(INDEX % 3 == 0, 0.1, noise(N, D)),
+    "binary": lambda: uniform() < 0.5 / INDEX**0.5,
+    "signs": lambda: np.sign(with_spectrum(N, D, 1 / INDEX)),
+    "one_hot": lambda: np.eye(D)[(D * uniform()[:, 0] ** 2).astype(int)],
+    "periodic": lambda: np.sin(2 * np.pi * np.outer(np.arange(N), INDEX) / 64 + INDEX) / INDEX,
+    "tiled": lambda: np.resize(noise(32, D) / INDEX, (N, D)),
+    "tiled_blocks": lambda: np.resize(noise(256, D) / INDEX, (N, D)),
+    "mixed_units": lambda: with_spectrum(N, D, INDEX**-0.5) * np.logspace(-3, 3, D),
+    "outlier_row": lambda: with_outliers(0, slice(None), 1e5),
+    "outlier_cells": lambda: with_outliers(np.arange(D) * 16, np.arange(D), 1e3),
+    "large_mean": lambda: with_spectrum(N, D, 3 / INDEX, mean=1e4),
+    "drift": lambda: noise(N, D) + np.outer(np.arange(N), 1 / INDEX),
+    "tiny": lambda: 1e-25 * with_spectrum(N, D, 1 / INDEX),
+    "huge": lambda: 1e25 * with_spectrum(N, D, 1 / INDEX),
+}
+
+
+@functools.cache
+def data(name):
+    return DATA[name]()
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("name", DATA)
+@pytest.mark.parametrize(("precision", "k"), [("float32", 12), ("float32", D), ("float64", 12)])
+def test_reduced_precision_keeps_the_accuracy(name, precision, k):
+    X = data(name).astype(precision)
+    assert_accurate(PCA(k).fit(X), X)
+
+
+@pytest.mark.parametrize("name", ["gentle", "steep", "low_rank", "tiled", "large_mean"])
+@pytest.mark.parametrize("solver", ["power", "covariance_eigh"])
+def test_named_solvers_on_large_fortran_input(name, solver, dtype):
+    X = np.asfortranarray(data(name), dtype)
+    assert_accurate(PCA(12, svd_solver=solver).fit(X), X)
+
+
+@pytest.mark.parametrize("name", ["gentle", "steep", "low_rank", "tiled", "mixed_units"])
+@pytest.mark.parametrize("k", [12, None])
+def test_wide_input(name, k, dtype):
+    X = np.ascontiguousarray(data(name).T, dtype)
+    assert_accurate(PCA(k).fit(X), X)
+
+
+def test_many_row_blocks(dtype):
+    X = (noise(30_011, 131) / INDEX[:131] + 5).astype(dtype)
+    assert_accurate(PCA(10).fit(X), X)
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("kind", ["uint8", "int8", "bool"])
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("k", [12, None])
+def test_8_bit_input_has_float64_accuracy(kind, order, k):
+    X = np.random.default_rng(0).integers(0, 256, (N, D), dtype=np.uint8)
+    X[:, 0], X[:, 1], X[:, 2], X[:, 3] = 255, 128, 0, X[:, 4]
+    X = np.asarray(X > 200 if kind == "bool" else X.view(kind), order=order)
+    assert_accurate(PCA(k).fit(X), X)
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("kind", ["uint8", "int8"])
+def test_8_bit_sums_do_not_overflow(kind):
+    limits = np.iinfo(kind)
+    rare = np.random.default_rng(0).random((200_003, 5)) < [0.001, 0.01, 0.5, 0.99, 0.999]
+    X = np.where(rare, limits.min, limits.max).astype(kind)
+    assert_accurate(PCA().fit(X), X)
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("d", [1, 3, 23])
+def test_narrow_input_split_by_rows(d, dtype):
+    X = (noise(100_003, d) / INDEX[:d] + 100).astype(dtype)
+    model = PCA(min(d, 5)).fit(X)
+    assert_accurate(model, X)
+    assert_close(model.mean_, X.mean(axis=0, dtype=np.float64), rounding(dtype, 1000))
+
+
+@pytest.mark.parametrize("power", [1.0, 0.05], ids=["decaying", "nearly_flat"])
+def test_few_components_of_a_large_square_matrix(power):
+    deviations = np.arange(1.0, 301) ** -power
+    X = with_spectrum(3000, 2500, deviations, mean=0.01)
+    # The spectrum is known by construction, which saves an SVD of this size.
+    exact, centred = deviations[:5] * np.sqrt(2999), X - 0.01
+    for precision, relative, residual in [("float32", 1e-4, 1e-4), ("float64", 1e-7, 1e-8)]:
+        model = PCA(5).fit(X.astype(precision))
+        assert model.solver_ in EXACT_SOLVERS
+        np.testing.assert_allclose(model.singular_values_, exact, rtol=relative)
+        V = model.components_.T.astype(np.float64)
+        errors = centred.T @ (centred @ V) - V * exact**2
+        assert np.linalg.norm(errors, axis=0).max() <= residual * exact[0] ** 2
+
+
+def test_krylov_on_a_flat_spectrum(dtype):
+    X = noise(1100, 901, dtype=dtype)
+    assert_accurate(PCA(5, svd_solver="krylov").fit(X), X)
