@@ -15,8 +15,10 @@ inline const Kernels& kernels() { return *active_kernels; }
 
 template <class T>
 const FloatKernels<T>& kernels_for() {
-  if constexpr (std::is_same_v<T, float>) return kernels().f32;
-  else return kernels().f64;
+  if constexpr (std::is_same_v<T, float>)
+    return kernels().f32;
+  else
+    return kernels().f64;
 }
 
 // Lowest first.

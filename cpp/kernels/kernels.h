@@ -94,6 +94,7 @@ template <class T>
 struct FloatKernels {
   Index lanes, panel_width;
   void (*load)(const Load<T>&);
+  void (*subtract)(const T* a, const T* b, Index count, T* out);  // writes whole vectors
   void (*product)(const Product<T, T, T>&);
   void (*half_product)(const Product<T, Half, T>&);
   // y[i * y_step] = the dot product of x with row i of A.

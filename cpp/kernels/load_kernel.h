@@ -74,7 +74,8 @@ DIMFOLD_INLINE void load_square(const Load<T>& l, const S* from, Index stride, I
     DIMFOLD_UNROLL for (int i = 0; i < lanes; ++i) square[i] *= by_col;
   }
   if (l.row_scale) {
-    DIMFOLD_UNROLL for (int i = 0; i < lanes; ++i) square[i] *= l.row_scale[row + least(i, rows - 1)];
+    DIMFOLD_UNROLL for (int i = 0; i < lanes; ++i) square[i] *=
+        l.row_scale[row + least(i, rows - 1)];
   }
   const Index out_row = l.out_row;
   DIMFOLD_UNROLL for (int i = 0; i < lanes; ++i) {
@@ -94,7 +95,8 @@ void load_band(const Load<T>& l, const S* from, Index stride, Index row, Index c
     if (rows >= lanes && cols >= lanes) {
       load_square<Transposed>(l, from, stride, row, col, lanes, lanes, to);
     } else {
-      load_square<Transposed>(l, from, stride, row, col, least(rows, lanes), least(cols, lanes), to);
+      load_square<Transposed>(l, from, stride, row, col, least(rows, lanes), least(cols, lanes),
+                              to);
     }
     if constexpr (Transposed) {
       row += lanes, rows -= lanes, to += lanes * l.out_row;
@@ -121,8 +123,10 @@ void load_lines(const Load<T>& l) {
     const Index count = least(lanes, lines - line);
     const char* from = l.source + line * line_bytes;
     const auto move = [&](const auto* band, Index stride, Index start, Index run) {
-      if constexpr (Transposed) return load_band<true>(l, band, stride, start, line, run, count);
-      else return load_band<false>(l, band, stride, line, start, count, run);
+      if constexpr (Transposed)
+        return load_band<true>(l, band, stride, start, line, run, count);
+      else
+        return load_band<false>(l, band, stride, line, start, count, run);
     };
     if (floats) {
       move(reinterpret_cast<const float*>(from), line_bytes / 4, 0, length);
@@ -134,8 +138,8 @@ void load_lines(const Load<T>& l) {
       for (Index start = 0; start < length; start += kRun) {
         const Index run = least(kRun, length - start);
         for (Index i = 0; i < count; ++i) {
-          kConverters<T>[int(l.dtype)](from + i * line_bytes + start * step, step, run,
-                                       converted + i * kRun);
+          kConverters<T>[int(l.dtype)](from + i* line_bytes + start* step, step, run,
+                                       converted + i* kRun);
         }
         move(converted, kRun, start, run);
       }
@@ -143,27 +147,25 @@ void load_lines(const Load<T>& l) {
   }
 }
 
-// A lone row, as in a service's request, has no use for squares.
+template <class T>
+void subtract(const T* a, const T* b, Index count, T* out) {
+  for (Index j = 0; j < count; j += kLanes<T>) {
+    store(out + j, load_first(a + j, count - j) - load_first(b + j, count - j));
+  }
+}
+
+// A lone row has no use for squares.
 template <class T>
 void load_row(const Load<T>& l) {
-  const T* from = reinterpret_cast<const T*>(l.source);
-  if (l.dtype != (sizeof(T) == 4 ? Dtype::f32 : Dtype::f64) || l.col_bytes != sizeof(T) ||
-      reinterpret_cast<std::uintptr_t>(from) % sizeof(T) != 0) {
-    kConverters<T>[int(l.dtype)](l.source, l.col_bytes, l.cols, l.out);
-    from = l.out;
-  }
-  const T *const high = l.high, *const low = l.low;
-  T* const out = l.out;
-  for (Index j = 0, cols = l.cols; j < cols; j += kLanes<T>) {
-    Vec<T> value = load_first(from + j, cols - j);
-    if (high) value -= load_first(high + j, cols - j);
-    if (low) value -= load_first(low + j, cols - j);
-    store(out + j, value);
-  }
+  store(l.out + (l.cols - 1) / kLanes<T> * kLanes<T>, Vec<T>{});
+  kConverters<T>[int(l.dtype)](l.source, l.col_bytes, l.cols, l.out);
+  if (l.high) subtract(l.out, l.high, l.cols, l.out);
+  if (l.low) subtract(l.out, l.low, l.cols, l.out);
 }
 
 template <class T>
 void load_tile(const Load<T>& l) {
+  if (l.rows == 0 || l.cols == 0) return;
   if (l.rows == 1 && l.cols <= l.panel_width && !l.shift_by_row && !l.row_scale && !l.col_scale) {
     return load_row(l);
   }

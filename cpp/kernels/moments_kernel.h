@@ -40,7 +40,9 @@ void centre_strip(const Centring& c) {
   centre_columns<1, Weighted>(c);
 }
 
-inline void centre(const Centring& c) { c.weights ? centre_strip<true>(c) : centre_strip<false>(c); }
+inline void centre(const Centring& c) {
+  c.weights ? centre_strip<true>(c) : centre_strip<false>(c);
+}
 
 inline void round_strip(const Rounding& r) {
   constexpr int lanes = kLanes<double>, width = kLanes<Pair>;
@@ -49,7 +51,8 @@ inline void round_strip(const Rounding& r) {
   const Vec<double> scale[2] = {load(r.scale), load(r.scale + lanes)};
   Vec<double> errors[2][2] = {};
   const double *const tile = r.tile, *const dither = r.dither;
-  const auto round_row = [&](Index i, Vec<double>(&error_squares)[2]) __attribute__((always_inline)) {
+  const auto round_row = [&](Index i,
+                             Vec<double>(&error_squares)[2]) __attribute__((always_inline)) {
     Vec<double> shifted[2];
     DIMFOLD_UNROLL for (int v = 0; v < 2; ++v) {
       const Vec<double> value = load(tile + i * width + v * lanes);

@@ -16,7 +16,8 @@ DIMFOLD_INLINE void write_sum(Update update, const T* bias, T* to, Vec<T> sum, I
 }
 
 template <int Rows, int Vectors, class T, class B>
-DIMFOLD_INLINE void write_tile(const Product<T, B, T>& p, Index row, Vec<T> (&sums)[Rows][Vectors]) {
+DIMFOLD_INLINE void write_tile(const Product<T, B, T>& p, Index row,
+                               Vec<T> (&sums)[Rows][Vectors]) {
   const Update update = p.update;
   const T* const bias = p.bias;
   const Index c_row = p.c_row, last_count = p.cols - (Vectors - 1) * kLanes<T>;

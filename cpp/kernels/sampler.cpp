@@ -46,7 +46,8 @@ DIMFOLD_INLINE Floats radius(Words word) {
 DIMFOLD_INLINE void direction(Words word, Floats& cosine, Floats& sine) {
   const Floats x = (to_floats((Ints)(word >> 8 & 0x3fffff) - 0x200000) + 0.5f) * 3.74507028e-7f;
   const Floats t = x * x;
-  const Floats s = x + x * t * (-1.f / 6 + t * (1.f / 120 + t * (-1.f / 5040 + t * (1.f / 362880))));
+  const Floats s =
+      x + x * t * (-1.f / 6 + t * (1.f / 120 + t * (-1.f / 5040 + t * (1.f / 362880))));
   const Floats c = 1.f + t * (-0.5f + t * (1.f / 24 + t * (-1.f / 720 + t * (1.f / 40320))));
   const Ints odd = (word & 0x40000000) != 0;
   const Words half_turn = word & 0x80000000;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 #include <utility>
 
 #include "kernels/kernels.h"
@@ -69,7 +70,8 @@ DIMFOLD_INLINE Vec<T> broadcast(T value) {
 
 #if defined(__AVX2__) && !defined(__AVX512F__)
 DIMFOLD_INLINE __m256i first_words(Index count) {
-  return _mm256_cmpgt_epi32(_mm256_set1_epi32(int(count)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+  return _mm256_cmpgt_epi32(_mm256_set1_epi32(int(count)),
+                            _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
 }
 #endif
 
@@ -132,9 +134,10 @@ DIMFOLD_INLINE void transpose(V (&rows)[N]) {
 // Lane i of the result is the sum of the lanes of rows[i], for i < N <= lanes.
 template <class V, int N>
 DIMFOLD_INLINE V lane_sums(V (&rows)[N]) {
-  DIMFOLD_UNROLL for (int round = 0; round < __builtin_ctz(sizeof(V) / sizeof(rows[0][0])); ++round) {
-    const int live = N >> round;
-    DIMFOLD_UNROLL for (int i = 0; i < (live > 1 ? live / 2 : 1); ++i) {
+  DIMFOLD_UNROLL for (int round = 0; round < __builtin_ctz(sizeof(V) / sizeof(rows[0][0]));
+                      ++round) {
+    const int live = N >> round, pairs = live > 1 ? live / 2 : 1;
+    DIMFOLD_UNROLL for (int i = 0; i < pairs; ++i) {
       const V a = rows[2 * i], b = rows[live > 1 ? 2 * i + 1 : 0];
       rows[i] = every_other<0>(a, b) + every_other<1>(a, b);
     }

@@ -27,8 +27,10 @@ void sparse_columns(const SparseLines& m, Table* table, ByLine* by_line, Index w
       const Vec<double> value = broadcast(double(values[entry]));
       DIMFOLD_UNROLL for (int v = 0; v < Vectors; ++v) {
         if (v * kVectorBytes % 64 == 0) __builtin_prefetch(later + v * lanes);
-        if constexpr (gathering) held[v] += value * load(row + v * lanes);
-        else store(row + v * lanes, load(row + v * lanes) + value * held[v]);
+        if constexpr (gathering)
+          held[v] += value * load(row + v * lanes);
+        else
+          store(row + v * lanes, load(row + v * lanes) + value * held[v]);
       }
     }
     if constexpr (gathering) {
@@ -41,8 +43,10 @@ template <class I, class S, class Table, class ByLine>
 void sparse_block(const SparseLines& m, Table* table, ByLine* by_line, Index width) {
   constexpr int lanes = kLanes<double>;
   Index j = 0;
-  for (; j + 4 * lanes <= width; j += 4 * lanes) sparse_columns<4, I, S>(m, table + j, by_line + j, width);
-  for (; j + 2 * lanes <= width; j += 2 * lanes) sparse_columns<2, I, S>(m, table + j, by_line + j, width);
+  for (; j + 4 * lanes <= width; j += 4 * lanes)
+    sparse_columns<4, I, S>(m, table + j, by_line + j, width);
+  for (; j + 2 * lanes <= width; j += 2 * lanes)
+    sparse_columns<2, I, S>(m, table + j, by_line + j, width);
   if (j < width) sparse_columns<1, I, S>(m, table + j, by_line + j, width);
 }
 

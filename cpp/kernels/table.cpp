@@ -12,8 +12,9 @@ void gaussians(std::uint64_t seed, std::uint32_t row, Index count, double scale,
 
 template <class T>
 constexpr FloatKernels<T> kFloatKernels = {
-    kLanes<T>,           kTileVectors* kLanes<T>, load_tile<T>, product<T, T, T>,
-    product<T, Half, T>, dots<T>,                 gaussians<T>, spin<T>};
+    kLanes<T>,        kTileVectors * kLanes<T>, load_tile<T>, subtract<T>,
+    product<T, T, T>, product<T, Half, T>,      dots<T>,      gaussians<T>,
+    spin<T>};
 
 extern const Kernels kKernels;
 constexpr Kernels kKernels = {DIMFOLD_ISA_NAME,

@@ -29,9 +29,8 @@ void parallel_for(Index tasks, int team, const Body& body) {
 template <class Body>
 void parallel_ranges(Index items, Index grain, double operations, const Body& body) {
   const Index tasks = ceil_div(items, grain);
-  parallel_for(tasks, team_size(tasks, operations), [&](Index task, int) {
-    body(task * grain, std::min(grain, items - task * grain));
-  });
+  parallel_for(tasks, team_size(tasks, operations),
+               [&](Index task, int) { body(task * grain, std::min(grain, items - task * grain)); });
 }
 
 // Runs compute(task, state) in parallel and merge(state) in task order. Each thread reuses one

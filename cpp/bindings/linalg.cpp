@@ -1,0 +1,87 @@
+#include "bindings/module.h"
+#include "bindings/state.h"
+#include "linalg/iterative.h"
+#include "linalg/orthonormal.h"
+#include "methods/svd.h"
+
+namespace dimfold {
+namespace {
+
+py::tuple bound_power_iteration(const View& data, Index count, double tolerance, Index max_steps,
+                                const Run& run) {
+  require(count >= 0 && count <= data.rows, "the count is out of range");
+  const Eigenpairs pairs = run.execute(cost_of(data, 100.0 * count), [&] {
+    Matrix matrix = symmetric_copy(data);
+    const double unit = unit_scale(matrix.cwiseAbs().maxCoeff());
+    matrix *= unit;
+    Iteration iteration{count, Accuracy::residual_only(tolerance), max_steps};
+    iteration.by_magnitude = true;
+    Eigenpairs found = power_iteration(dense_operator(matrix), iteration);
+    found.values /= unit;
+    fix_signs(found.vectors);
+    return found;
+  });
+  return py::make_tuple(pairs.values, to_array(pairs.vectors.transpose(), false), pairs.converged);
+}
+
+Moments from_covariance(const View& data, double weight, double ddof) {
+  Moments m(data.cols, false);
+  m.rows = data.cols, m.weight = weight, m.scatter = symmetric_copy(data);
+  require(m.scatter.diagonal().minCoeff() >= 0, "a covariance cannot have a negative variance");
+  m.unit = unit_for(std::sqrt(m.scatter.cwiseAbs().maxCoeff()));
+  m.scatter = m.scatter * m.unit * (m.unit * (weight - ddof));
+  m.squares = m.scatter.diagonal();
+  return m;
+}
+
+void bind_moments(py::module_& module) {
+  py::class_<Moments>(module, "Moments")
+      .def(py::init<Index, bool>(), py::arg("columns"), py::arg("diagonal") = false)
+      .def("update",
+           [](Moments& self, const View& data, const Vector& weights, const Run& run) {
+             require(data.cols == self.columns(), "the batch has the wrong width");
+             run.execute(cost_of(data, data.cols), [&] {
+               self.merge(measure(data, row_weights(weights, data),
+                                  self.diagonal ? Detail::diagonal : Detail::exact));
+             });
+           })
+      .def("merge", [](Moments& self, const Moments& other) { self.merge(other); })
+      .def("copy", [](const Moments& self) { return self; })
+      .def_property_readonly("columns", &Moments::columns)
+      .def_readonly("rows", &Moments::rows)
+      .def_readonly("weight", &Moments::weight)
+      .def_property_readonly("mean", &Moments::mean)
+      .def("variances", &Moments::variances)
+      .def("covariance", &Moments::covariance)
+      .def("state", [](const Moments& self) { return state_of(self); })
+      .def_static("from_state", &moments_from)
+      .def_static("from_covariance", &from_covariance);
+}
+
+}  // namespace
+
+void bind_linalg(py::module_& module) {
+  bind_moments(module);
+  module.def("power_iteration", &bound_power_iteration);
+  module.def("svd", [](const View& data, Index count, bool single, const Run& run) {
+    require(count >= 0, "the count is out of range");
+    const Svd parts =
+        run.execute(cost_of(data, data.cols), [&] { return svd(data, count, single); });
+    return py::make_tuple(to_array(parts.left.transpose(), single), parts.values,
+                          to_array(parts.right, single));
+  });
+  module.def("pseudo_inverse", [](const View& data, const Run& run) {
+    return run.execute(cost_of(data, data.rows), [&] { return pseudo_inverse(data); });
+  });
+  module.def("scatter_product", [](const View& data, const Vector& weights, const Vector& mean,
+                                   const View& block, const Run& run) {
+    require(mean.size() == data.cols && block.rows == data.cols, "the shapes do not agree");
+    View rows = data.centred(mean);
+    if (row_weights(weights, data)) rows = rows.scaled_rows(weights.cwiseSqrt());
+    return run.execute(cost_of(data, block.cols), [&] {
+      return Matrix(scatter_operator(rows)(block.transposed()).transpose());
+    });
+  });
+}
+
+}  // namespace dimfold

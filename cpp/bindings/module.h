@@ -1,0 +1,58 @@
+// What every binding shares. A binding makes views, and then one core call under Run::execute.
+#pragma once
+
+#include "bindings/arrays.h"
+#include "runtime/call.h"
+
+namespace dimfold {
+
+// Lets go of the GIL, or takes it back, for a scope.
+class GilReleased {
+ public:
+  explicit GilReleased(bool release = true);
+  ~GilReleased();
+  GilReleased(const GilReleased&) = delete;
+
+ private:
+  PyThreadState* outer_;
+};
+
+class GilHeld {
+ public:
+  GilHeld();
+  ~GilHeld();
+  GilHeld(const GilHeld&) = delete;
+
+ private:
+  bool taken_;
+};
+
+struct Run {
+  int threads = 0;
+  py::object progress = py::none();
+
+  // Calls body() with these threads. Unless it has only a few `operations`, it runs without the
+  // GIL, so it must not touch Python objects. Ctrl-C ends it by an exception.
+  template <class Body>
+  auto execute(double operations, const Body& body) const {
+    const Call call(threads, [this](const char* stage, double done) { poll(stage, done); });
+    const GilReleased released(operations > 1e6);
+    return body();
+  }
+
+ private:
+  void poll(const char* stage, double done) const;
+};
+
+// About the operations of a job that spends `per_element` on each element.
+inline double cost_of(const View& data, double per_element = 0) {
+  return double(data.rows) * double(data.cols) * (per_element + 16);
+}
+
+void bind_arrays(py::module_& module);
+void bind_linalg(py::module_& module);
+void bind_pca(py::module_& module);
+void bind_maps(py::module_& module);
+void bind_projector(py::module_& module);
+
+}  // namespace dimfold

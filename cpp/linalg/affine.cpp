@@ -1,0 +1,163 @@
+#include "linalg/affine.h"
+
+#include <stdexcept>
+
+#include "kernels/dispatch.h"
+#include "runtime/parallel.h"
+
+namespace dimfold {
+
+template <class T>
+struct AffineMap::Form {
+  using Row = Eigen::Matrix<T, 1, Eigen::Dynamic>;
+  Packed<T> weights;
+  Coefficients centre;  // rounded to T; the bias makes up for the rest
+  Row bias;
+  Row scale;  // of each output, for half weights, whose rows are stretched to fill their range
+
+  explicit Form(const AffineMap& map) {
+    Vector offset = map.bias_.size() ? map.bias_ : Vector::Zero(map.outputs());
+    if (map.centre_.size()) {
+      Vector rounded = map.centre_.cast<T>().template cast<double>();
+      const Vector rest = map.centre_ - rounded;
+      if (rest.any())
+        multiply(map.matrix_, rest, Block<double>(offset.data(), offset.size(), 1, 1),
+                 Update::subtract);
+      centre = Coefficients(std::move(rounded));
+    }
+    bias = offset.cast<T>();
+    if (!map.half_) {
+      weights.assign(map.matrix_.transposed());
+      return;
+    }
+    Matrix stretched = to_dense(map.matrix_);
+    scale.resize(map.outputs());
+    for (Index i = 0; i < map.outputs(); ++i) {
+      const double factor = 0x1p14 * unit_scale(stretched.row(i).cwiseAbs().maxCoeff());
+      stretched.row(i) *= factor;
+      scale[i] = T(1 / factor);
+    }
+    weights.assign_half(stretched.transpose());
+  }
+
+  const T* early_bias() const { return scale.size() ? nullptr : bias.data(); }
+};
+
+AffineMap::AffineMap(View matrix, Vector centre, Vector bias, bool half, bool normalize)
+    : matrix_(std::move(matrix)),
+      centre_(std::move(centre)),
+      bias_(std::move(bias)),
+      half_(half),
+      normalize_(normalize) {
+  if ((centre_.size() && centre_.size() != inputs()) ||
+      (bias_.size() && bias_.size() != outputs())) {
+    throw std::invalid_argument("the centre or the bias does not fit the matrix");
+  }
+}
+
+AffineMap::~AffineMap() {
+  delete single_;
+  delete double_;
+}
+
+// Without a lock, which a fork could leave held: a thread that loses the race drops its copy.
+template <class T>
+const AffineMap::Form<T>& AffineMap::form() const {
+  auto& slot = std::get<sizeof(T) == 8>(std::tie(single_, double_));
+  const Form<T>* found = slot.load(std::memory_order_acquire);
+  if (found) return *found;
+  auto made = std::make_unique<const Form<T>>(*this);
+  return slot.compare_exchange_strong(found, made.get()) ? *made.release() : *found;
+}
+
+// NaN or infinity anywhere in a row reaches all of its outputs, so the first one tells.
+template <class T>
+bool AffineMap::finish(const Form<T>& form, Block<T> z) const {
+  bool finite = z.cols > 0;
+  for (Index i = 0; z.cols > 0 && i < z.rows; ++i) {
+    Eigen::Map<typename Form<T>::Row> row(z.row(i), z.cols);
+    finite &= std::isfinite(row[0]);
+    if (half_) row = row.cwiseProduct(form.scale) + form.bias;
+    if (!normalize_) continue;
+    const T squares = row.squaredNorm();
+    if (squares > T(1e-30) && squares < T(1e30)) {
+      row *= 1 / std::sqrt(squares);
+    } else if (const T greatest = row.cwiseAbs().maxCoeff(); greatest > 0) {
+      row /= greatest;
+      row /= row.norm();
+    }
+  }
+  return finite;
+}
+
+template <class T>
+bool AffineMap::apply_one(const T* x, T* z) const {
+  const Form<T>& f = form<T>();
+  const Index d = inputs();
+  const Block<T> out(z, 1, outputs(), outputs());
+  constexpr Index kRun = 4096;
+  alignas(64) T centred[kRun];
+  for (Index p = 0; p < d || p == 0; p += kRun) {
+    const Index run = std::min(kRun, d - p);
+    const T* from = x + p;
+    if (f.centre) {
+      kernels_for<T>().subtract(from, f.centre.template high<T>(p), run, centred);
+      from = centred;
+    }
+    f.weights.multiply(from, 0, p, run, out, p ? Update::add : Update::assign, f.early_bias());
+  }
+  return finish(f, out);
+}
+
+template <class T>
+void AffineMap::apply(const View& x, Block<T> z) const {
+  const Form<T>& f = form<T>();
+  if (x.sparse) {
+    require_finite(x);
+    multiply(centre_.size() ? x.centred(centre_) : x, matrix_.transposed(), z);
+    const Eigen::RowVectorXd bias = bias_;
+    for (Index i = 0; i < z.rows; ++i) {
+      if (bias.size()) z.eigen().row(i) += bias.cast<T>();
+      if (normalize_) z.eigen().row(i).stableNormalize();
+    }
+    return;
+  }
+  View rows = x;
+  rows.shift = f.centre;
+  std::atomic<bool> finite{true};
+  const double row_operations = 2.0 * (inputs() + 8) * (outputs() + 8);
+  // Long runs keep the prefetcher busy, and keep two threads from faulting in the same page.
+  const Index most = std::clamp<Index>(Index(4e8 / row_operations), 96, 1 << 16);
+  const Index grain = even_step(x.rows, std::min(most, std::max<Index>(x.rows / 8, 8)), 8);
+  parallel_ranges(x.rows, grain, row_operations * x.rows / 2, [&](Index first, Index count) {
+    const Block<T> out = z.middle_rows(first, count);
+    f.weights.multiply(rows.middle_rows(first, count), out, Update::assign, f.early_bias());
+    if (!finish(f, out)) finite = false;
+  });
+  if (!finite) require_finite(x);
+}
+
+template <class T>
+void reconstruction_errors(const View& x, const AffineMap& forward, const AffineMap& backward,
+                           T* out) {
+  const Index grain = std::clamp<Index>((1 << 16) / (x.cols + 1), 24, 1024);
+  const double operations = 4.0 * x.rows * x.cols * (forward.outputs() + 8);
+  parallel_ranges(x.rows, grain, operations, [&](Index first, Index count) {
+    const View rows = x.middle_rows(first, count);
+    Dense<T> scores(count, forward.outputs()), kept(count, x.cols);
+    forward.apply<T>(rows, scores);
+    backward.apply<T>(scores, kept);
+    const Dense<T> original = to_dense<T>(rows);
+    for (Index i = 0; i < count; ++i)
+      out[first + i] = (original.row(i) - kept.row(i)).squaredNorm();
+  });
+}
+
+template void AffineMap::apply(const View&, Block<float>) const;
+template void AffineMap::apply(const View&, Block<double>) const;
+template bool AffineMap::apply_one(const float*, float*) const;
+template bool AffineMap::apply_one(const double*, double*) const;
+template void reconstruction_errors(const View&, const AffineMap&, const AffineMap&, float*);
+template void reconstruction_errors(const View&, const AffineMap&, const AffineMap&, double*);
+
+}  // namespace dimfold

@@ -1,0 +1,48 @@
+// z = W (x - centre) + bias: the transform and the inverse of every linear model.
+#pragma once
+
+#include <atomic>
+
+#include "linalg/product.h"
+
+namespace dimfold {
+
+// Immutable, and safe across threads. Each precision is packed on its first use.
+class AffineMap {
+ public:
+  // `matrix` is outputs x inputs, and must outlive the map. `centre` and `bias` may be empty. With
+  // `half` the matrix is stored as float16; with `normalize` each z is scaled to length 1.
+  AffineMap(View matrix, Vector centre, Vector bias, bool half = false, bool normalize = false);
+  ~AffineMap();
+
+  Index inputs() const { return matrix_.cols; }
+  Index outputs() const { return matrix_.rows; }
+
+  // With all threads. NaN or infinity in x raises std::invalid_argument.
+  template <class T>
+  void apply(const View& x, Block<T> z) const;
+  // One contiguous vector, on this thread and with no allocation. False if x may not be finite.
+  template <class T>
+  bool apply_one(const T* x, T* z) const;
+
+ private:
+  template <class T>
+  struct Form;
+  template <class T>
+  const Form<T>& form() const;
+  template <class T>
+  bool finish(const Form<T>& form, Block<T> z) const;
+
+  View matrix_;
+  Vector centre_, bias_;
+  bool half_, normalize_;
+  mutable std::atomic<const Form<float>*> single_{nullptr};
+  mutable std::atomic<const Form<double>*> double_{nullptr};
+};
+
+// |x - backward(forward(x))|^2 for each row, in bounded memory.
+template <class T>
+void reconstruction_errors(const View& x, const AffineMap& forward, const AffineMap& backward,
+                           T* out);
+
+}  // namespace dimfold

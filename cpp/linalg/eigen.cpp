@@ -1,0 +1,191 @@
+// Householder reduction to tridiagonal form, and the way back for the wanted vectors only.
+#include "linalg/eigen.h"
+
+#include <stdexcept>
+
+#include "kernels/dispatch.h"
+#include "linalg/product.h"
+#include "runtime/call.h"
+#include "runtime/parallel.h"
+
+namespace dimfold {
+namespace {
+
+using Span = Eigen::Map<Vector>;
+
+// Works from the last row up. Row r is left holding v, with |v|^2 = 2, of the reflector I - v v'
+// that cleared it. Reflectors reach the rest of the matrix in batches, as A -= v w' + w v'.
+class Tridiagonalizer {
+ public:
+  explicit Tridiagonalizer(Matrix& a)
+      : a_(a),
+        n_(a.rows()),
+        stride_(padded_stride<double>(n_)),
+        pending_(zeros(2 * kBatch, stride_)),
+        swapped_(zeros(2 * kBatch, stride_)),
+        parts_(kMostParts, stride_) {}
+
+  void run(Vector& diagonal, Vector& off_diagonal) {
+    const Index batch = n_ < 128 ? 8 : kBatch;
+    for (Index r = n_ - 1; r >= 0; --r) {
+      double* row = &a_(r, 0);
+      subtract_pending(&swapped_(0, r), stride_, row, r + 1);
+      diagonal[r] = row[r];
+      if (r == 0) break;
+      off_diagonal[r - 1] = reflect(Span(row, r));
+      append(row, r);
+      if (count_ < 2 * batch) continue;
+      flush(r);
+      Call::report("eigenvectors", 1 - std::pow(double(r) / n_, 3));
+    }
+  }
+
+ private:
+  static constexpr Index kBatch = 24, kMostParts = 8;
+
+  // Turns x into the v that maps it onto the last axis, and returns its coordinate there.
+  static double reflect(Span x) {
+    const Index last = x.size() - 1;
+    const double end = x[last], rest = x.head(last).squaredNorm();
+    if (rest < 1e-100) return x.setZero(), end;
+    const double image = -std::copysign(std::sqrt(rest + end * end), end);
+    x[last] -= image;
+    x *= 1 / std::sqrt(image * (image - end));
+    return image;
+  }
+
+  // y -= the pending rows, combined by `factors`.
+  void subtract_pending(const double* factors, Index step, double* y, Index length) const {
+    const auto& kernel = kernels().f64;
+    for (Index j = 0; count_ > 0 && j < length; j += kernel.panel_width) {
+      kernel.product({factors,
+                      0,
+                      step,
+                      &pending_(0, j),
+                      stride_,
+                      y + j,
+                      0,
+                      1,
+                      std::min(kernel.panel_width, length - j),
+                      count_,
+                      Update::subtract,
+                      {},
+                      {},
+                      {},
+                      {}});
+    }
+  }
+
+  // y = A v over the leading r rows, in parts of equal area.
+  void symmetric_product(const double* v, Index r, Span y) {
+    const Index parts = r < 256 ? 1 : r < 1536 ? 2 : kMostParts;
+    const auto edge = [&](Index p) {
+      return p == parts ? r : Index(r * std::sqrt(double(p) / parts)) & ~Index{7};
+    };
+    parallel_for(parts, team_size(parts, 16.0 * r * r), [&](Index p, int) {
+      std::fill_n(&parts_(p, 0), r, 0.0);
+      kernels().symmetric_product(a_.data(), n_, edge(p), edge(p + 1), v, &parts_(p, 0));
+    });
+    y = Span(parts_.data(), r);
+    for (Index p = 1; p < parts; ++p) y += Span(&parts_(p, 0), r);
+  }
+
+  // With p = A v, the two-sided reflection is A - v w' - w v' for w = p - (v'p / 2) v.
+  void append(double* reflector, Index r) {
+    const Span v(reflector, r);
+    Span w(&pending_(count_ + 1, 0), r);
+    symmetric_product(reflector, r, w);
+    double along[2 * kBatch];
+    kernels().f64.dots(pending_.data(), stride_, count_, r, reflector, along, 1);
+    for (Index i = 0; i < count_; i += 2) std::swap(along[i], along[i + 1]);
+    subtract_pending(along, 1, w.data(), r);
+    w -= v.dot(w) / 2 * v;
+    std::copy_n(reflector, r, &pending_(count_, 0));
+    std::copy_n(reflector, r, &swapped_(count_ + 1, 0));
+    std::copy_n(w.data(), r, &swapped_(count_, 0));
+    count_ += 2;
+  }
+
+  void flush(Index r) {
+    const auto& kernel = kernels().f64;
+    const Index width = kernel.panel_width, bands = ceil_div(r, 24);
+    parallel_for(bands, team_size(bands, double(count_) * r * r), [&](Index task, int) {
+      const Index first = (bands - 1 - task) * 24, end = std::min(first + 24, r);
+      for (Index j = 0; j < end; j += width) {
+        kernel.product({&swapped_(0, first),
+                        1,
+                        stride_,
+                        &pending_(0, j),
+                        stride_,
+                        &a_(first, j),
+                        n_,
+                        end - first,
+                        std::min(width, end - j),
+                        count_,
+                        Update::subtract,
+                        {},
+                        {},
+                        {},
+                        {}});
+      }
+    });
+    count_ = 0;
+  }
+
+  Matrix& a_;
+  Index n_, stride_, count_ = 0;
+  Matrix pending_, swapped_, parts_;  // v, w, v, w, ...; w, v, w, v, ...; partial products
+};
+
+// Z times every reflector in turn. A run of them, with rows Y, is I - Y' T Y, where the inverse of
+// T is I plus the strict upper triangle of Y Y'.
+void transform_back(Matrix& reflectors, Matrix& z) {
+  const Index n = reflectors.rows(), step = z.rows() < 64 || n < 256 ? 24 : 48;
+  for (Index first = 2; first < n && z.rows() > 0; first += step) {
+    const Index count = std::min(step, n - first), length = first + count - 1;
+    const Block<double> y = reflectors.block(first, 0, count, length), part = z.leftCols(length);
+    for (Index i = 0; i < count; ++i) std::fill(y.row(i) + first + i, y.row(i) + length, 0.0);
+    const View columns = View(y).transposed();
+    const Matrix overlaps = product(y, columns);
+    Matrix t = Matrix::Identity(count, count);
+    for (Index i = count - 2; i >= 0; --i) {
+      for (Index j = i + 1; j < count; ++j) {
+        t.row(i).tail(count - j) -= overlaps(i, j) * t.row(j).tail(count - j);
+      }
+    }
+    multiply(product(product(part, columns), t), y, part, Update::subtract);
+  }
+}
+
+}  // namespace
+
+Eigenpairs symmetric_eigen(Matrix a, const CountChooser& count) {
+  const Index n = a.rows();
+  if (n == 0) return {};
+  double greatest = 0;
+  for (Index i = 0; i < n; ++i) {
+    const double magnitude = a.row(i).head(i + 1).cwiseAbs().sum();
+    if (!std::isfinite(magnitude)) throw std::invalid_argument("the matrix is not finite");
+    greatest = std::max(greatest, magnitude);
+  }
+  const double unit = unit_scale(greatest);
+  for (Index i = 0; i < n; ++i) {
+    a.row(i).head(i + 1) *= unit;
+    a.row(i)
+        .segment(i + 1, std::min<Index>(n - i - 1, 24))
+        .setZero();  // tiles overlap the diagonal
+  }
+  Vector diagonal(n), off_diagonal(n - 1);
+  Tridiagonalizer(a).run(diagonal, off_diagonal);
+  Eigenpairs pairs = tridiagonal_eigen(std::move(diagonal), off_diagonal,
+                                       [&](const Vector& values) { return count(values / unit); });
+  pairs.values /= unit;
+  transform_back(a, pairs.vectors);
+  return pairs;
+}
+
+Eigenpairs symmetric_eigen(Matrix lower, Index count) {
+  return symmetric_eigen(std::move(lower), [&](const Vector&) { return count; });
+}
+
+}  // namespace dimfold

@@ -1,0 +1,28 @@
+// The dense symmetric eigensolver.
+#pragma once
+
+#include <functional>
+
+#include "linalg/matrix.h"
+
+namespace dimfold {
+
+struct Eigenpairs {
+  Vector values;   // largest first; there may be more of them than vectors
+  Matrix vectors;  // orthonormal rows
+  Index iterations = 0;
+  bool converged = true;
+};
+
+// Given all eigenvalues, says how many leading vectors are wanted.
+using CountChooser = std::function<Index(const Vector& values)>;
+
+// All values, and the leading vectors, of a finite matrix given by its lower triangle.
+Eigenpairs symmetric_eigen(Matrix lower, const CountChooser& count);
+Eigenpairs symmetric_eigen(Matrix lower, Index count);
+
+// The same for a tridiagonal matrix whose entries are at most about 1.
+Eigenpairs tridiagonal_eigen(Vector diagonal, const Vector& off_diagonal,
+                             const CountChooser& count);
+
+}  // namespace dimfold

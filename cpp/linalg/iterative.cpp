@@ -1,0 +1,87 @@
+#include "linalg/iterative.h"
+
+#include <numeric>
+
+#include "linalg/orthonormal.h"
+#include "linalg/product.h"
+#include "linalg/random.h"
+#include "runtime/call.h"
+
+namespace dimfold {
+
+Eigenpairs rayleigh_ritz(const Operator& op, const View& basis, Index count) {
+  Eigenpairs pairs = symmetric_eigen(product(op(basis), basis.transposed()), count);
+  pairs.values.conservativeResize(count);
+  pairs.vectors = product(pairs.vectors, basis);
+  return pairs;
+}
+
+Eigenpairs power_iteration(const Operator& op, const Iteration& iteration) {
+  const Index count = iteration.count;
+  Matrix found = allocate(count, op.size);
+  Iteration one = iteration;
+  one.count = one.block = 1;
+  // What deflation leaves of one pair is an error in all that follow.
+  one.accuracy.residual = std::min(one.accuracy.residual / 2, 0.1 * one.accuracy.floor + 1e-9);
+  Index steps = 0;
+  bool converged = true;
+  for (Index i = 0; i < count; ++i) {
+    Call::report("power iteration", double(i) / count);
+    one.locked = found.topRows(i);
+    const Eigenpairs pair = lanczos(op, one);
+    found.row(i) = pair.vectors.row(0);
+    one.top = std::max(one.top, std::abs(pair.values[0]));
+    steps += pair.iterations, converged &= pair.converged;
+  }
+  const Eigenpairs pairs = rayleigh_ritz(op, found, count);
+  std::vector<Index> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(), [&](Index i, Index j) {
+    return iteration.by_magnitude && std::abs(pairs.values[i]) > std::abs(pairs.values[j]);
+  });
+  for (Index i = 0; i < count; ++i) found.row(i) = pairs.vectors.row(order[i]);
+  return {pairs.values(order), std::move(found), steps, converged};
+}
+
+Eigenpairs randomized_eigen(const Operator& op, Index count, Index width, Index steps,
+                            std::uint64_t seed) {
+  Matrix basis = allocate(std::min(width, op.size), op.size);
+  fill_gaussian<double>(basis, seed);
+  orthonormalize(basis);
+  for (Index step = 0; step <= steps && basis.rows() < op.size; ++step) {
+    Call::report("power steps", double(step) / (steps + 2));
+    basis = op(basis);
+    orthonormalize(basis);
+  }
+  Eigenpairs pairs = rayleigh_ritz(op, basis, count);
+  pairs.iterations = steps;
+  return pairs;
+}
+
+double dense_eigen_cost(Index size, Index count) {
+  return (3.0 * size + 4.0 * count + 1500) * size * size;
+}
+
+double lanczos_cost(Index size, Index count, double cost_per_vector) {
+  const Index basis = 2 * count + 48;
+  return (3.0 * count + 64) * (cost_per_vector + 24.0 * size * basis) +
+         4 * dense_eigen_cost(basis, count);
+}
+
+double leading_eigen_cost(Index size, Index count) {
+  return std::min(dense_eigen_cost(size, count),
+                  lanczos_cost(size, count, dense_operator_cost(size)));
+}
+
+Eigenpairs leading_eigen(Matrix& lower, Iteration iteration) {
+  const Index size = lower.rows();
+  iteration.budget = dense_eigen_cost(size, iteration.count);
+  if (1.5 * leading_eigen_cost(size, iteration.count) < iteration.budget) {
+    mirror_lower(lower);
+    Eigenpairs pairs = lanczos(dense_operator(lower), iteration);
+    if (pairs.converged) return pairs;
+  }
+  return symmetric_eigen(to_dense(lower), iteration.count);
+}
+
+}  // namespace dimfold

@@ -1,0 +1,47 @@
+// The iterative eigensolvers. Each is written once, for any Operator.
+#pragma once
+
+#include "linalg/accuracy.h"
+#include "linalg/eigen.h"
+#include "linalg/operator.h"
+
+namespace dimfold {
+
+struct Iteration {
+  Index count;
+  Accuracy accuracy;
+  Index max_steps = 0;  // 0 for a generous default
+  // Stop early, unconverged, if finishing looks to cost more operations than this.
+  double budget = std::numeric_limits<double>::infinity();
+  bool by_magnitude = false;  // else by signed value
+  Index block = 0;            // vectors per step; 0 to suit the operator
+  View start = {};            // guesses, if any
+  View locked = {};           // orthonormal rows that are deflated
+  double top = 0;             // the largest eigenvalue, if it is among the locked
+};
+
+// Block Lanczos with thick restarts. It returns `count` vectors and, where the spectrum goes on,
+// one more value: an estimate of the next from above.
+Eigenpairs lanczos(const Operator& op, const Iteration& iteration);
+
+// One pair after another, each by power steps on the operator less the pairs before it. The steps
+// are accelerated: a vector is the best combination of its latest iterates, not just the last.
+Eigenpairs power_iteration(const Operator& op, const Iteration& iteration);
+
+// The best `count` pairs in a Gaussian subspace of `width` vectors after `steps` power steps.
+Eigenpairs randomized_eigen(const Operator& op, Index count, Index width, Index steps,
+                            std::uint64_t seed);
+
+// The best `count` pairs within the span of these orthonormal rows.
+Eigenpairs rayleigh_ritz(const Operator& op, const View& basis, Index count);
+
+// The leading pairs of a matrix given by its lower triangle, by Lanczos where that is cheaper than
+// the dense solver. The upper triangle may be overwritten.
+Eigenpairs leading_eigen(Matrix& lower, Iteration iteration);
+
+// Estimates, in float64 kernel operations, for a spectrum that decays.
+double dense_eigen_cost(Index size, Index count);
+double lanczos_cost(Index size, Index count, double cost_per_vector);
+double leading_eigen_cost(Index size, Index count);
+
+}  // namespace dimfold

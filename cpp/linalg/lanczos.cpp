@@ -1,0 +1,183 @@
+#include <numeric>
+
+#include "linalg/iterative.h"
+#include "linalg/orthonormal.h"
+#include "linalg/product.h"
+#include "linalg/random.h"
+#include "runtime/call.h"
+
+namespace dimfold {
+namespace {
+
+// The basis holds the locked rows, then `size_` rows Q whose products are known, then the next
+// block N. With H = Q A Q', all that Q A has outside Q is C' N, from its last block.
+class Lanczos {
+ public:
+  Lanczos(const Operator& op, const Iteration& iteration, Index block)
+      : op_(op),
+        it_(iteration),
+        locked_(iteration.locked.rows),
+        room_(op.size - locked_),
+        block_(std::min(block, room_)),
+        next_(block_) {
+    capacity_ = round_up(it_.count + std::max({2 * it_.count, 10 * block_, Index{30}}), block_);
+    if (block_ > 32) capacity_ = std::min(capacity_, round_up(it_.count, block_) + 4 * block_);
+    if (capacity_ + block_ > room_) capacity_ = room_;
+    basis_ = allocate(locked_ + std::min(capacity_ + block_, room_), op.size);
+    projected_ = allocate(capacity_, capacity_);
+    copy(it_.locked, rows(-locked_, locked_));
+    // Each deflation starts afresh: the last start vector has nothing left of a repeated value.
+    fill_gaussian(rows(0, block_), block_, 1, locked_);
+    copy(it_.start.middle_rows(0, std::min(it_.start.rows, block_)), rows(0, block_));
+    orthonormalize(rows(-locked_, locked_ + block_), locked_);
+  }
+
+  Eigenpairs run() {
+    const Index max_steps = it_.max_steps ? it_.max_steps : 20000;
+    double spent = 0, last_check = 0, last_excess = 0;
+    for (Index step = 1;; ++step) {
+      expand();
+      spent += block_ * (op_.cost + 24.0 * op_.size * size_) + 1e6;
+      const bool full = size_ + next_ > capacity_, last = step >= max_steps || next_ == 0;
+      const double check_cost = dense_eigen_cost(size_, it_.count);
+      const bool due = spent - last_check >= check_cost && (size_ > it_.count || it_.start.rows);
+      if (size_ < it_.count || !(full || last || due)) continue;
+
+      solve(full ? it_.count + (capacity_ - block_ - it_.count) / 3 + 1 : it_.count + 1);
+      const double excess = std::log(worst_excess());
+      // Convergence only speeds up, so the rate so far gives a bound from above.
+      const double ahead = excess * (spent - last_check) / std::max(last_excess - excess, 1e-3);
+      const bool hopeless = spent > it_.budget ||
+                            (last_check > 0 && spent > it_.budget / 3 && ahead > 2 * it_.budget);
+      if (!(excess > 0) || last || hopeless) return result(step, excess <= 0);
+      Call::report("Lanczos", 1 / (1 + ahead / spent));
+      last_check = spent += check_cost, last_excess = excess;
+      if (full) restart();
+    }
+  }
+
+  // A block finds no more copies of a repeated value than it has vectors.
+  bool may_have_missed_copies() const {
+    if (it_.count <= block_ || next_ == 0) return false;
+    const double least = values_[it_.count - 1];
+    for (Index i = 0; i + block_ < it_.count; ++i) {
+      const double blur = 20 * (residuals_.segment(i, block_).maxCoeff() + op_.noise * values_[0]);
+      const double matters = std::max(it_.accuracy.missed / 4 * least, op_.noise * values_[0]);
+      if (values_[i] - values_[i + block_ - 1] <= blur && values_[i] - least > matters) return true;
+    }
+    return false;
+  }
+
+ private:
+  Block<double> rows(Index first, Index count) {
+    return {basis_.data() + (locked_ + first) * op_.size, count, op_.size, op_.size};
+  }
+
+  void expand() {
+    Matrix image = op_(rows(size_, next_));
+    const Index first = size_, count = next_;
+    size_ += count;
+    const View known = rows(-locked_, locked_ + size_);
+    projected_.block(first, 0, count, size_) = project_out(known, image).rightCols(size_);
+    next_ = std::min(block_, room_ - size_);
+    const Block<double> next = rows(size_, next_);
+    next.eigen() = image.topRows(next_);
+    if (next_ > 0) finish_orthonormalizing(known, next);
+    coupling_ = product(image, View(next).transposed());
+    Call::checkpoint();
+  }
+
+  // The leading Ritz pairs, in terms of Q.
+  void solve(Index count) {
+    count = std::min(count, size_);
+    Eigenpairs ritz =
+        symmetric_eigen(projected_.topLeftCorner(size_, size_), it_.by_magnitude ? size_ : count);
+    if (it_.by_magnitude) {
+      const Eigenpairs by_value = ritz;
+      for (Index i = 0, high = 0, low = size_ - 1; i < size_; ++i) {
+        const Index from = by_value.values[high] >= -by_value.values[low] ? high++ : low--;
+        ritz.values[i] = by_value.values[from], ritz.vectors.row(i) = by_value.vectors.row(from);
+      }
+    }
+    residuals_ = product(ritz.vectors.rightCols(coupling_.rows()), coupling_).rowwise().norm();
+    values_ = std::move(ritz.values);
+    coordinates_ = ritz.vectors.topRows(count);
+  }
+
+  // The next eigenvalue, from above.
+  double ceiling() const {
+    const double least = values_[it_.count - 1];
+    return size_ > it_.count ? std::min(values_[it_.count] + residuals_[it_.count], least) : least;
+  }
+
+  // The greatest ratio of a residual to what the accuracy allows. A Ritz value with residual r and
+  // a gap g to the rest of the spectrum is short by at most min(r, r^2 / g).
+  double worst_excess() const {
+    const Accuracy& accuracy = it_.accuracy;
+    const Index count = it_.count;
+    const double own_top = std::abs(values_[0]), top = std::max(it_.top, own_top);
+    const double rounding = 2 * kEpsilon * own_top + 1e-15 * kEpsilon * top + 1e-300;
+    const double missed = accuracy.missed / 4 * values_.head(count).cwiseAbs().mean();
+    const double smallest = accuracy.allowed(std::abs(values_[count - 1]), top) / (4 * count);
+    double worst = 0;
+    for (Index i = 0; i < count; ++i) {
+      const double value = std::abs(values_[i]),
+                   gap = it_.by_magnitude ? 0 : values_[i] - ceiling();
+      const double error = std::min(accuracy.allowed(value, top) / 4, missed);
+      // The last term keeps a large pair from leaking into the smallest, when that is refined.
+      const double needed =
+          std::min({accuracy.residual / 2 * top, std::max(error, std::sqrt(error * gap)),
+                    std::max(std::sqrt(smallest * value), smallest)});
+      // A value below the floor needs no more than to be shown to lie there.
+      const double negligible = square(accuracy.floor) * top / 100;
+      const bool null = it_.top > 0 && accuracy.floor < 1 && own_top < negligible && size_ > block_;
+      worst = std::max(worst, null ? 0 : residuals_[i] / std::max(needed, rounding));
+    }
+    // The other end of the spectrum must not be about to overtake.
+    for (Index i = count; it_.by_magnitude && i < size_; ++i) {
+      if (values_[i] * values_[count - 1] > 0) continue;
+      const double lead = std::abs(values_[count - 1]) - std::abs(values_[i]);
+      return std::max(worst, residuals_[i] / std::max({lead, accuracy.residual * top, rounding}));
+    }
+    return worst;
+  }
+
+  void restart() {
+    const Index kept = coordinates_.rows();
+    const Matrix next = rows(size_, next_).eigen();
+    rows(0, kept).eigen() = product(coordinates_, rows(0, size_));
+    rows(kept, next_).eigen() = next;
+    projected_.topLeftCorner(kept, kept) = values_.head(kept).asDiagonal();
+    size_ = kept;
+  }
+
+  Eigenpairs result(Index steps, bool converged) {
+    Vector values = values_.head(it_.count);
+    if (room_ > it_.count) values.conservativeResize(it_.count + 1), values[it_.count] = ceiling();
+    return {values, product(coordinates_.topRows(it_.count), rows(0, size_)), steps, converged};
+  }
+
+  const Operator& op_;
+  const Iteration& it_;
+  const Index locked_, room_, block_;
+  Index capacity_, size_ = 0, next_;
+  Matrix basis_, projected_, coupling_, coordinates_;
+  Vector values_, residuals_;
+};
+
+}  // namespace
+
+Eigenpairs lanczos(const Operator& op, const Iteration& iteration) {
+  if (iteration.count == 0) return {Vector(), Matrix(0, op.size)};
+  // A block fills one vector register, so that it costs no more to multiply than a single vector.
+  Index block = iteration.block ? iteration.block : op.noise == kSingleNoise ? 16 : 8;
+  if (iteration.start.rows) block = round_up(iteration.start.rows, block);
+  for (Index steps = 0;; block *= 2) {
+    Lanczos solver(op, iteration, block);
+    Eigenpairs pairs = solver.run();
+    pairs.iterations = steps += pairs.iterations;
+    if (!pairs.converged || !solver.may_have_missed_copies()) return pairs;
+  }
+}
+
+}  // namespace dimfold

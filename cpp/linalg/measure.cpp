@@ -1,0 +1,163 @@
+// Chooses how the moments of a matrix are summed, and keeps their squares in range.
+#include <stdexcept>
+
+#include "linalg/gram.h"
+#include "linalg/sparse_product.h"
+#include "runtime/call.h"
+#include "runtime/parallel.h"
+
+namespace dimfold {
+namespace {
+
+using Mode = GramBuilder::Mode;
+
+Mode choose_mode(const View& x, const double* weights, Detail detail) {
+  if (detail == Detail::diagonal) return Mode::diagonal;
+  if (size_of(x.dtype) == 1 && !weights && !x.adjusted() && x.cols >= 32) return Mode::bytes;
+  return detail == Detail::rounded ? Mode::rounded : Mode::float64;
+}
+
+// Tall data is cut into runs of rows that need no coordination until they merge. Otherwise all
+// threads share one run, and so one scatter.
+Moments sum_rows(const View& x, const double* weights, Mode mode, bool center) {
+  const Index n = x.rows, d = x.cols;
+  const double row_operations = double(d + 32) * (mode == Mode::diagonal ? 32 : d + 32);
+  const Index shortest = mode == Mode::diagonal || d <= 128 ? 512
+                         : mode == Mode::float64            ? 1024
+                                                            : 2048;
+  const Index longest = std::clamp<Index>(Index(4e9 / row_operations), 4096, 1 << 16);
+  Index runs = std::max(std::min<Index>(n / shortest, 16), n / longest) & ~Index{1};
+  if (runs < 2 || (mode != Mode::diagonal && d > 1536)) {
+    return std::move(std::make_unique<GramBuilder>()->run(x, weights, mode, center, 0));
+  }
+  const Index step = round_up(ceil_div(n, runs), 64);
+  Moments total(d, mode == Mode::diagonal);
+  ordered_reduce<GramBuilder>(
+      ceil_div(n, step), row_operations * n,
+      [&](Index task, GramBuilder& builder) {
+        const Index first = task * step;
+        Call::report("covariance", double(first) / n);
+        const Moments& part = builder.run(x.middle_rows(first, std::min(step, n - first)),
+                                          weights ? weights + first : nullptr, mode, center, first);
+        if (!part.squares.allFinite()) throw std::overflow_error("");
+      },
+      [&](GramBuilder& builder) { total.merge(std::move(builder.result())); });
+  return total;
+}
+
+// Calls visit(row, col, value) for each stored entry.
+template <class Visit>
+void for_each_entry(const Sparse& matrix, const Visit& visit) {
+  for (Index line = 0; line < matrix.lines.lines; ++line) {
+    for (Index entry = matrix.start(line), end = matrix.start(line + 1); entry < end; ++entry) {
+      const Index at = matrix.index(entry);
+      visit(matrix.by_rows ? line : at, matrix.by_rows ? at : line, matrix.value(entry));
+    }
+  }
+}
+
+// Two passes over the stored entries. The zeros of a column all lie at the same distance.
+Moments sparse_diagonal(const View& x, const double* weights, double unit) {
+  Moments m(x.cols, true);
+  m.rows = x.rows, m.unit = unit;
+  for (Index i = 0; i < x.rows; ++i) m.weight += weights ? weights[i] : 1;
+  Vector absent = Vector::Zero(x.cols);  // first the weight that is present
+  for_each_entry(*x.sparse, [&](Index i, Index j, double value) {
+    const double weight = weights ? weights[i] : 1;
+    m.origin[j] += weight * value * unit;
+    absent[j] += weight;
+  });
+  if (m.weight > 0) m.origin /= m.weight;
+  absent = m.weight - absent.array();
+  m.offset = -absent.cwiseProduct(m.origin);
+  m.squares = absent.cwiseProduct(m.origin.cwiseAbs2());
+  for_each_entry(*x.sparse, [&](Index i, Index j, double value) {
+    const double deviation = value * unit - m.origin[j], weight = weights ? weights[i] : 1;
+    m.offset[j] += weight * deviation;
+    m.squares[j] += weight * deviation * deviation;
+  });
+  if (m.weight > 0) m.offset /= m.weight;
+  m.squares = (m.squares - m.weight * m.offset.cwiseAbs2()).cwiseMax(0.0) + 0 * m.squares;
+  m.origin /= unit, m.offset /= unit;
+  return m;
+}
+
+// X'X - W mean mean', from pairs of stored entries. It cancels unless the means are small.
+void add_sparse_scatter(const Sparse& matrix, const double* weights, Moments& m) {
+  const Index d = m.columns(), bands = std::clamp<Index>(d / 256, 1, 8);
+  const Vector mean = m.mean() * m.unit;
+  m.scatter = allocate(d, d), m.diagonal = false;
+  const double operations = 16 * square(double(matrix.entries())) / m.rows;
+  parallel_for(bands, team_size(bands, operations), [&](Index band, int) {
+    const auto edge = [&](Index b) { return Index(std::round(d * std::sqrt(double(b) / bands))); };
+    const Index first = edge(band), last = edge(band + 1);
+    for (Index i = first; i < last; ++i) {
+      m.scatter.row(i).head(i + 1) = -m.weight * mean[i] * mean.head(i + 1);
+    }
+    for (Index row = 0; row < m.rows; ++row) {
+      const Index start = matrix.start(row), end = matrix.start(row + 1);
+      for (Index a = start; a < end && matrix.index(a) < last; ++a) {
+        if (matrix.index(a) < first) continue;
+        const double left = matrix.value(a) * m.unit * (weights ? weights[row] : 1);
+        double* sums = &m.scatter(matrix.index(a), 0);
+        for (Index b = start; b <= a; ++b)
+          sums[matrix.index(b)] += left * (matrix.value(b) * m.unit);
+      }
+      if (row % 4096 == 0) Call::checkpoint();
+    }
+  });
+  m.scatter.diagonal() = m.squares;
+}
+
+Moments measure_in_unit(const View& x, const double* weights, Detail detail, bool center,
+                        double unit) {
+  if (center && has_whole_lines(x)) {
+    const bool few = x.sparse->by_rows && x.sparse->entries() < 0.1 * x.rows * x.cols;
+    if (few || detail == Detail::diagonal) {
+      Moments m = sparse_diagonal(x, weights, unit);
+      if (detail == Detail::diagonal || m.weight == 0)
+        return m.diagonal = detail == Detail::diagonal, m;
+      if ((m.weight * (m.mean() * unit).array().square() <= 4 * m.squares.array()).all()) {
+        return add_sparse_scatter(*x.sparse, weights, m), m;
+      }
+    }
+  }
+  View rows = unit == 1 ? x : x.scaled_columns(Vector::Constant(x.cols, unit));
+  const Mode mode = choose_mode(rows, weights, detail);
+  Vector origin = Vector::Zero(x.cols);
+  if (center && mode != Mode::bytes) {
+    const Index heaviest = weights ? std::max_element(weights, weights + x.rows) - weights : 0;
+    copy(x.middle_rows(heaviest, 1), Block<double>(origin.data(), 1, x.cols, x.cols));
+    rows = rows.centred(origin);
+  }
+  Moments m = sum_rows(rows, weights, mode, center);
+  m.origin += origin, m.offset /= unit, m.unit *= unit;
+  return m;
+}
+
+}  // namespace
+
+Moments measure(const View& x, const double* weights, Detail detail, bool center) {
+  if (x.rows == 0) return Moments(x.cols, detail == Detail::diagonal);
+  // Nearly all data is in range as it is, so the scan for its magnitude comes only after a failure.
+  for (double unit = 1;;) {
+    std::optional<Moments> m;
+    try {
+      m = measure_in_unit(x, weights, detail, center, unit);
+    } catch (const std::overflow_error&) {
+    }
+    const bool finite = m && m->squares.allFinite() && m->squares.maxCoeff() < 1e280;
+    if (finite && m->weight == 0) m->scatter = Matrix();
+    if (finite && (unit != 1 || x.adjusted() || (m->unit == 1 && m->squares.maxCoeff() > 1e-200))) {
+      return std::move(*m);
+    }
+    const double needed = unit_for(require_finite(x) * (finite ? 1e-20 : 1));
+    if (finite && needed <= 1) return std::move(*m);
+    if (needed == unit) {
+      throw std::invalid_argument("the spread or weight of the data is too large for float64");
+    }
+    unit = needed;
+  }
+}
+
+}  // namespace dimfold

@@ -1,0 +1,70 @@
+#include "linalg/moments.h"
+
+#include <stdexcept>
+
+#include "runtime/call.h"
+#include "runtime/parallel.h"
+
+namespace dimfold {
+
+Moments::Moments(Index columns, bool diagonal) : diagonal(diagonal) {
+  require_memory(8.0 * columns * (diagonal ? 4 : columns));
+  origin = offset = squares = Vector::Zero(columns);
+}
+
+Vector Moments::variances(double ddof) const { return squares / (weight - ddof) / unit / unit; }
+
+Matrix Moments::covariance(double ddof) const {
+  if (scatter.size() == 0) throw std::invalid_argument("these moments hold no covariance");
+  Matrix result = allocate(columns(), columns());
+  const double factor = 1 / (weight - ddof) / unit, inverse_unit = 1 / unit;
+  for (Index i = 0; i < columns(); ++i) {
+    result.row(i).head(i + 1) = scatter.row(i).head(i + 1) * factor * inverse_unit;
+  }
+  mirror_lower(result);
+  return result;
+}
+
+void Moments::merge(Moments&& other) {
+  if (weight > 0 || other.columns() != columns() || other.diagonal != diagonal) return merge(other);
+  other.rows += rows;
+  *this = std::move(other);
+}
+
+void Moments::merge(const Moments& other) {
+  const Index d = columns();
+  if (other.columns() != d || other.diagonal != diagonal) {
+    throw std::invalid_argument("only moments of the same width and kind can be merged");
+  }
+  if (weight == 0) return merge(Moments(other));
+  if (other.weight == 0) return void(rows += other.rows);
+
+  const Vector apart = (other.origin - origin) + (other.offset - offset);
+  const double total = weight + other.weight, pull = std::sqrt(weight / total * other.weight);
+  const double magnitude = std::max({std::sqrt(squares.maxCoeff()) / unit,
+                                     std::sqrt(other.squares.maxCoeff()) / other.unit,
+                                     apart.cwiseAbs().maxCoeff() * pull});
+  if (!std::isfinite(magnitude + total)) {
+    throw std::invalid_argument("the spread or weight of the data is too large for float64");
+  }
+  const double common = unit_for(magnitude);
+  const double mine = squares.any() ? square(common / unit) : 1;
+  const double theirs = other.squares.any() ? square(common / other.unit) : 1;
+  const Vector between = apart * pull * common;
+  if (noise.size()) noise = (mine * noise).cwiseMax(theirs * other.noise);
+
+  // Nothing below may throw, so this loop cannot be cancelled.
+  const Call uninterrupted(Call::threads());
+  parallel_ranges(scatter.rows(), 64, 8.0 * scatter.size(), [&](Index first, Index count) {
+    for (Index i = first; i < first + count; ++i) {
+      auto row = scatter.row(i).head(i + 1);
+      row = mine * row + theirs * other.scatter.row(i).head(i + 1) +
+            between[i] * between.head(i + 1).transpose();
+    }
+  });
+  squares = mine * squares + theirs * other.squares + between.cwiseAbs2();
+  offset += apart * (other.weight / total);
+  rows += other.rows, weight = total, unit = common;
+}
+
+}  // namespace dimfold

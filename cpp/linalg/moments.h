@@ -1,0 +1,51 @@
+// The count, mean and scatter (the sum of centred outer products) of a set of rows. Threads,
+// batches and machines all combine their parts through `merge`.
+#pragma once
+
+#include "linalg/view.h"
+
+namespace dimfold {
+
+enum class Detail {
+  diagonal,  // only each column's own scatter
+  rounded,   // products in int16, four times as fast as float64; see `noise`
+  exact,     // products in float64, or in exact integers for 8-bit data
+};
+
+struct Moments {
+  Moments() = default;
+  Moments(Index columns, bool diagonal);
+
+  bool diagonal = false;
+  std::int64_t rows = 0;
+  double weight = 0;
+  // The mean is origin + offset. The origin is a row of the data, so the offset is small and exact.
+  Vector origin, offset;
+  // What follows describes the data times `unit`, a power of two that keeps squares in range.
+  double unit = 1;
+  Vector squares;  // the diagonal of the scatter, never rounded
+  Matrix scatter;  // the lower triangle; empty while the weight is 0, or if `diagonal`
+  // Empty if exact. Else the scatter is that of the data plus independent errors of zero mean,
+  // whose variance in each column is at most this.
+  Vector noise;
+
+  Index columns() const { return origin.size(); }
+  Vector mean() const { return origin + offset; }
+  Vector variances(double ddof) const;
+  Matrix covariance(double ddof) const;
+
+  // Chan's formula. If it throws, nothing has changed.
+  void merge(const Moments& other);
+  void merge(Moments&& other);
+};
+
+// One pass over x, with no copy of it. `weights` is null, or one per row. NaN or infinity raises
+// std::invalid_argument. To `center`, x must not be adjusted; without it the mean counts as zero.
+Moments measure(const View& x, const double* weights, Detail detail, bool center = true);
+
+// The `unit` for data whose deviations have about this magnitude.
+inline double unit_for(double magnitude) {
+  return magnitude > 1e-100 && magnitude < 1e100 ? 1 : unit_scale(magnitude);
+}
+
+}  // namespace dimfold

@@ -1,0 +1,34 @@
+// All that an iterative solver knows of a symmetric matrix: its product with a block of vectors.
+#pragma once
+
+#include <functional>
+
+#include "linalg/view.h"
+
+namespace dimfold {
+
+// The rounding error of an eigenvalue, as a share of the largest, in each kind of arithmetic.
+constexpr double kDoubleNoise = 16 * kEpsilon, kSingleNoise = 2e-7;
+
+struct Operator {
+  Index size;
+  // out = in A, with one vector in each row.
+  std::function<void(const View& in, Block<double> out)> apply;
+  double cost;  // per vector, in float64 kernel operations
+  double noise = kDoubleNoise;
+
+  Matrix operator()(const View& in) const {
+    Matrix out = allocate(in.rows, size);
+    apply(in, out);
+    return out;
+  }
+};
+
+// For a matrix with both triangles filled, which must outlive the operator.
+Operator dense_operator(const View& symmetric);
+double dense_operator_cost(Index size);
+
+// X'X, in one pass over X per block. With `single`, dense X is multiplied in float32.
+Operator scatter_operator(const View& x, bool single = false);
+
+}  // namespace dimfold

@@ -1,0 +1,37 @@
+#include "linalg/peak.h"
+
+#include <chrono>
+
+#include "kernels/dispatch.h"
+#include "linalg/matrix.h"
+#include "runtime/call.h"
+#include "runtime/parallel.h"
+
+namespace dimfold {
+
+std::map<std::string, double> peak_rates() {
+  constexpr Index kTasks = 64, kRounds = 1 << 17, kRun = 1 << 17;
+  const auto best_rate = [](double per_task, const auto& task) {
+    double best = 0;
+    for (int attempt = 0; attempt < 5; ++attempt) {
+      const auto start = std::chrono::steady_clock::now();
+      parallel_for(kTasks, Call::threads(), [&](Index i, int) { task(i); });
+      const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+      best = std::max(best, kTasks * per_task / time.count());
+    }
+    return best;
+  };
+  const Kernels& kernel = kernels();
+  const double singles = 24.0 * kernel.f32.lanes * kRounds;
+  const Matrix memory = zeros(4 * kTasks, kRun);
+  const auto read = [&](Index i) {
+    double sums[4];
+    kernel.f64.dots(&memory(4 * i, 0), kRun, 4, kRun, &memory(4 * i, 0), sums, 1);
+  };
+  return {{"float32", best_rate(singles, [&](Index) { kernel.f32.spin(kRounds); })},
+          {"float64", best_rate(singles / 2, [&](Index) { kernel.f64.spin(kRounds); })},
+          {"int16", best_rate(singles * 2, [&](Index) { kernel.pair_spin(kRounds); })},
+          {"read", best_rate(32.0 * kRun, read)}};
+}
+
+}  // namespace dimfold

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+namespace dimfold {
+
+// The machine's limits with all threads, for the benchmarks: operations per second for float32,
+// float64 and int16, and bytes per second for read.
+std::map<std::string, double> peak_rates();
+
+}  // namespace dimfold

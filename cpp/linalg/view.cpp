@@ -1,0 +1,286 @@
+#include "linalg/view.h"
+
+#include <stdexcept>
+#include <string>
+
+#include "kernels/dispatch.h"
+#include "runtime/parallel.h"
+
+namespace dimfold {
+
+Index size_of(Dtype dtype) {
+  constexpr Index kSizes[] = {8, 4, 2, 2, 1, 1, 2, 2, 4, 4, 8, 8};
+  return kSizes[int(dtype)];
+}
+
+bool Sparse::validate(Index stored) const {
+  const auto refuse = [](const std::string& why) {
+    throw std::invalid_argument("the sparse matrix is malformed: " + why);
+  };
+  for (Index line = 0, previous = 0; line <= lines.lines; previous = start(line++)) {
+    if (start(line) < previous || start(line) > stored) {
+      refuse("indptr must rise within [0, " + std::to_string(stored) + "], got " +
+             std::to_string(start(line)));
+    }
+  }
+  std::atomic<bool> rising{true};
+  parallel_ranges(lines.lines, 1024, 16.0 * entries(), [&](Index first, Index count) {
+    bool sorted = true;
+    for (Index line = first; line < first + count; ++line) {
+      for (Index entry = start(line), end = start(line + 1), previous = -1; entry < end; ++entry) {
+        const Index position = index(entry);
+        if (position < 0 || position >= length) {
+          refuse("the index " + std::to_string(position) + " is out of the range [0, " +
+                 std::to_string(length) + ")");
+        }
+        sorted &= position > previous;
+        previous = position;
+      }
+    }
+    if (!sorted) rising = false;
+  });
+  return rising;
+}
+
+struct Coefficients::Parts {
+  Vector high, low;
+  Eigen::VectorXf high32, low32;
+};
+
+Coefficients::Coefficients(Vector high, Vector low) {
+  Eigen::VectorXf high32 = high.cast<float>(), low32(high.size());
+  for (Index i = 0; i < high.size(); ++i) {
+    if (low.size()) high32[i] = float(high[i] + low[i]);
+    low32[i] = float((high[i] - high32[i]) + (low.size() ? low[i] : 0));
+  }
+  if (!low32.any()) low32.resize(0);
+  parts_ = std::make_shared<Parts>(
+      Parts{std::move(high), std::move(low), std::move(high32), std::move(low32)});
+}
+
+double Coefficients::operator[](Index i) const {
+  return parts_->high[first_ + i] + (parts_->low.size() ? parts_->low[first_ + i] : 0);
+}
+
+Coefficients Coefficients::from(Index first) const {
+  Coefficients rest = *this;
+  rest.first_ += first;
+  return rest;
+}
+
+template <class T>
+const T* Coefficients::high(Index first) const {
+  if (!parts_) return nullptr;
+  if constexpr (sizeof(T) == 4)
+    return parts_->high32.data() + first_ + first;
+  else
+    return parts_->high.data() + first_ + first;
+}
+
+template <class T>
+const T* Coefficients::low(Index first) const {
+  if (!parts_) return nullptr;
+  if constexpr (sizeof(T) == 4)
+    return parts_->low32.size() ? parts_->low32.data() + first_ + first : nullptr;
+  else
+    return parts_->low.size() ? parts_->low.data() + first_ + first : nullptr;
+}
+
+View::View(const void* data, Dtype dtype, Index rows, Index cols, Index row_bytes, Index col_bytes)
+    : data(static_cast<const char*>(data)),
+      dtype(dtype),
+      rows(rows),
+      cols(cols),
+      row_bytes(row_bytes),
+      col_bytes(col_bytes) {}
+
+View::View(const Sparse& matrix)
+    : dtype(matrix.lines.double_values ? Dtype::f64 : Dtype::f32),
+      rows(matrix.by_rows ? matrix.lines.lines : matrix.length),
+      cols(matrix.by_rows ? matrix.length : matrix.lines.lines),
+      sparse(matrix) {}
+
+View View::transposed() const {
+  View t = *this;
+  std::swap(t.rows, t.cols);
+  std::swap(t.row_bytes, t.col_bytes);
+  std::swap(t.row_scale, t.col_scale);
+  t.shift_by_row = shift && !shift_by_row;
+  if (sparse) t.sparse->by_rows = !sparse->by_rows;
+  return t;
+}
+
+View View::block(Index row, Index col, Index height, Index width) const {
+  View part(data + row * row_bytes + col * col_bytes, dtype, height, width, row_bytes, col_bytes);
+  part.shift = shift.from(shift_by_row ? row : col);
+  part.shift_by_row = shift_by_row;
+  part.row_scale = row_scale.from(row);
+  part.col_scale = col_scale.from(col);
+  if ((part.sparse = sparse)) {
+    part.sparse->lines.first += sparse->by_rows ? row : col;
+    part.sparse->lines.lines = sparse->by_rows ? height : width;
+    part.sparse->first_index += sparse->by_rows ? col : row;
+  }
+  return part;
+}
+
+View View::centred(Vector high, Vector low) const {
+  View result = *this;
+  result.shift = Coefficients(std::move(high), std::move(low));
+  result.shift_by_row = false;
+  return result;
+}
+
+View View::scaled_columns(Vector factors) const {
+  for (Index j = 0; col_scale && j < cols; ++j) factors[j] *= col_scale[j];
+  View result = *this;
+  result.col_scale = Coefficients(std::move(factors));
+  return result;
+}
+
+View View::scaled_rows(Vector factors) const {
+  return transposed().scaled_columns(std::move(factors)).transposed();
+}
+
+Prefetch View::prefetch_rows(Index first, Index count, Index steps) const {
+  count = std::min(count, rows - first);
+  const auto base = reinterpret_cast<std::uintptr_t>(data);
+  const bool contiguous = col_bytes == size_of(dtype) && row_bytes == cols * col_bytes;
+  if (!contiguous || count <= 0 || steps <= 0) return {reinterpret_cast<std::uintptr_t>(this), 0};
+  const Index step = std::min<Index>(ceil_div(count * row_bytes, steps), 64);
+  return {base + first * row_bytes, std::uintptr_t(step)};
+}
+
+namespace {
+
+// The stored values of a tile of a sparse matrix, in storage that the next call reuses.
+View densify(const Sparse& matrix, Index row, Index col, Index height, Index width) {
+  if (!matrix.by_rows) std::swap(row, col), std::swap(height, width);
+  thread_local Buffer<double> storage;
+  double* tile = storage.reserve(height * width);
+  std::fill_n(tile, height * width, 0.0);
+  col += matrix.first_index;
+  for (Index i = 0; i < height; ++i) {
+    Index entry = matrix.start(row + i);
+    const Index end = matrix.start(row + i + 1);
+    for (Index above = col ? end : entry; entry < above;) {  // the first index that is >= col
+      const Index middle = (entry + above) / 2;
+      matrix.index(middle) < col ? entry = middle + 1 : above = middle;
+    }
+    for (; entry < end && matrix.index(entry) < col + width; ++entry) {
+      tile[i * width + matrix.index(entry) - col] = matrix.value(entry);
+    }
+  }
+  const View lines(tile, height, width, width);
+  return matrix.by_rows ? lines : lines.transposed();
+}
+
+// Calls visit(row, col, tile) in parallel on tiles that cover x.
+template <class T, class Visit>
+void for_each_tile(const View& x, const Visit& visit) {
+  if (x.rows == 0 || x.cols == 0) return;
+  const Index width = even_step(x.cols, x.down_columns() ? 128 : 2048, 16);
+  const Index stride = padded_stride<T>(width), height = round_up(32768 / stride, 16);
+  const Index across = ceil_div(x.cols, width), tasks = across * ceil_div(x.rows, height);
+  parallel_for(tasks, team_size(tasks, 16.0 * x.rows * x.cols), [&](Index task, int) {
+    thread_local Buffer<T> storage;
+    const Index row = task / across * height, col = task % across * width;
+    const Block<T> tile(storage.reserve(height * stride), std::min(height, x.rows - row),
+                        std::min(width, x.cols - col), stride);
+    x.load(row, col, tile.rows, tile.cols, tile.data, stride);
+    visit(row, col, tile);
+  });
+}
+
+}  // namespace
+
+template <class T>
+void View::load(Index row, Index col, Index height, Index width, T* out, Index out_row,
+                Index panel_width) const {
+  const Index along = shift_by_row ? row : col;
+  Load<T> tile{data + row * row_bytes + col * col_bytes,
+               dtype,
+               row_bytes,
+               col_bytes,
+               height,
+               width,
+               shift.high<T>(along),
+               shift.low<T>(along),
+               shift_by_row,
+               row_scale.high<T>(row),
+               col_scale.high<T>(col),
+               out,
+               out_row,
+               panel_width,
+               height * out_row};
+  if (sparse) {
+    const View dense = densify(*sparse, row, col, height, width);
+    tile.source = dense.data, tile.dtype = dense.dtype;
+    tile.row_bytes = dense.row_bytes, tile.col_bytes = dense.col_bytes;
+  }
+  kernels_for<T>().load(tile);
+}
+
+template <class T>
+void copy(const View& from, Block<T> to) {
+  for_each_tile<T>(from, [&](Index row, Index col, Block<T> tile) {
+    for (Index i = 0; i < tile.rows; ++i)
+      std::copy_n(tile.row(i), tile.cols, to.row(row + i) + col);
+  });
+}
+
+double require_finite(const View& x, bool allow_nan) {
+  std::atomic<double> greatest{0};
+  const auto record = [&](double magnitude) {
+    for (double seen = greatest; seen < magnitude;) greatest.compare_exchange_weak(seen, magnitude);
+  };
+  const auto check = [&](double value, Index row, Index col) {
+    if (std::isfinite(value)) return record(std::abs(value));
+    if (std::isnan(value) && allow_nan) return;
+    const std::string name = std::isnan(value) ? "NaN" : value > 0 ? "inf" : "-inf";
+    throw std::invalid_argument("the input contains " + name + " in row " + std::to_string(row) +
+                                ", column " + std::to_string(col) + "; values must be finite");
+  };
+  if (const auto& matrix = x.sparse) {
+    for (Index line = 0; line < matrix->lines.lines; ++line) {
+      for (Index entry = matrix->start(line); entry < matrix->start(line + 1); ++entry) {
+        const Index at = matrix->index(entry);
+        check(matrix->value(entry), matrix->by_rows ? line : at, matrix->by_rows ? at : line);
+      }
+    }
+    return greatest;
+  }
+  const View stored(x.data, x.dtype, x.rows, x.cols, x.row_bytes, x.col_bytes);
+  for_each_tile<double>(stored, [&](Index row, Index col, Block<double> tile) {
+    const auto magnitudes = tile.eigen().cwiseAbs();
+    if (std::isfinite(magnitudes.rowwise().sum().sum())) return record(magnitudes.maxCoeff());
+    for (Index i = 0; i < tile.rows; ++i) {
+      for (Index j = 0; j < tile.cols; ++j) check(tile.row(i)[j], row + i, col + j);
+    }
+  });
+  return greatest;
+}
+
+Matrix symmetric_copy(const View& x) {
+  if (x.rows != x.cols || x.rows == 0) throw std::invalid_argument("the matrix must be square");
+  const double rounding = x.dtype == Dtype::f64 ? 1e-9 : size_of(x.dtype) == 2 ? 1e-2 : 1e-5;
+  const double tolerance = rounding * require_finite(x);
+  Matrix matrix = to_dense(x);
+  for_each_tile<double>(x.transposed(), [&](Index row, Index col, Block<double> mirrored) {
+    auto own = matrix.block(row, col, mirrored.rows, mirrored.cols);
+    if ((own - mirrored.eigen()).cwiseAbs().maxCoeff() > tolerance) {
+      throw std::invalid_argument("the matrix must be symmetric");
+    }
+    own = own / 2 + mirrored.eigen() / 2;
+  });
+  return matrix;
+}
+
+template void View::load(Index, Index, Index, Index, float*, Index, Index) const;
+template void View::load(Index, Index, Index, Index, double*, Index, Index) const;
+template const float* Coefficients::high(Index) const;
+template const double* Coefficients::high(Index) const;
+template void copy(const View&, Block<float>);
+template void copy(const View&, Block<double>);
+
+}  // namespace dimfold

@@ -1,0 +1,138 @@
+#include "methods/pca/pca.h"
+
+#include <stdexcept>
+#include <utility>
+
+#include "linalg/orthonormal.h"
+#include "linalg/product.h"
+#include "methods/pca/rounded.h"
+#include "methods/pca/route.h"
+#include "methods/pca/sketch.h"
+#include "methods/pca/standardizer.h"
+
+namespace dimfold {
+namespace {
+
+constexpr const char* kSolverNames[] = {"auto", "power",  "covariance_eigh", "gram_eigh",
+                                        "full", "krylov", "randomized",      "oja"};
+
+// Singular values this far below the largest are rounding error: of squares, and of the data
+// itself.
+constexpr double kSquaredFloor = 6e-8, kResolvedFloor = 2e-13;
+
+void check_count(const PcaOptions& options, Index limit) {
+  if (options.count <= limit) return;
+  throw std::invalid_argument("cannot keep " + std::to_string(options.count) + " of " +
+                              std::to_string(limit) + " components");
+}
+
+class DataFit {
+ public:
+  DataFit(const View& x, const double* weights, const PcaOptions& options)
+      : x_(x),
+        weights_(weights),
+        options_(options),
+        route_(choose_route(x, weights, options)),
+        moments_(measure(x, weights, starts_with_covariance() ? first_detail() : Detail::diagonal)),
+        standard_(moments_, options),
+        request_(options, {options, std::min(x.rows, x.cols), moments_.weight, standard_.trace()}),
+        a_(standard_.view(x, weights)) {}
+
+  PcaFit run() {
+    if (options_.solver == Solver::oja) {
+      return standard_.fit(oja_eigen(a_, request_), Solver::oja, kSquaredFloor);
+    }
+    if (route_.transposed) a_ = a_.transposed();
+    Eigenpairs pairs{{}, {}, 0, false};
+    if (route_.pass_budget > 0) pairs = solve_by_passes(a_, request_, route_.pass_budget);
+    const bool by_passes = pairs.converged || std::isinf(route_.pass_budget);
+    if (!by_passes) pairs = through_gram();
+    resolve_small_values(a_, request_, pairs);
+    if (route_.transposed) {  // the rows of U' X are the components times the singular values
+      pairs.vectors = product(pairs.vectors, a_.transposed());
+      orthonormalize(pairs.vectors);
+    }
+    Solver solver = options_.solver;
+    if (solver == Solver::automatic) {
+      solver = by_passes           ? Solver::krylov
+               : route_.transposed ? Solver::gram_eigh
+                                   : Solver::covariance_eigh;
+    }
+    // float32 results stop refining once the values are within their own, higher floor.
+    const bool resolved = request_.exact && request_.accuracy.floor < kSquaredFloor;
+    return standard_.fit(std::move(pairs), solver, resolved ? kResolvedFloor : kSquaredFloor);
+  }
+
+ private:
+  bool starts_with_covariance() const {
+    return !route_.transposed && route_.pass_budget == 0 && options_.solver != Solver::oja;
+  }
+  Detail first_detail() const { return route_.rounded ? Detail::rounded : Detail::exact; }
+
+  Eigenpairs through_gram() {
+    for (Detail detail = first_detail();; detail = Detail::exact) {
+      Moments sums = moments_.scatter.size() ? std::exchange(moments_, {})
+                     : route_.transposed     ? measure(a_, nullptr, detail, false)
+                                             : measure(x_, weights_, detail);
+      if (!route_.transposed) standard_.apply(sums);
+      if (sums.noise.size() == 0) return solve_gram(sums.scatter, request_);
+      if (auto pairs = solve_rounded(sums.scatter, sums.noise, a_, request_))
+        return std::move(*pairs);
+    }
+  }
+
+  const View& x_;
+  const double* weights_;
+  const PcaOptions& options_;
+  const Route route_;
+  Moments moments_;
+  const Standardizer standard_;
+  const Request request_;
+  View a_;
+};
+
+Request request_for(const Moments& moments, const Standardizer& standard,
+                    const PcaOptions& options) {
+  if (!(moments.weight > 0)) throw std::invalid_argument("there are no rows to fit");
+  check_count(options, moments.columns());
+  const Index limit = std::min<Index>(moments.rows, moments.columns());
+  return {options, {options, limit, moments.weight, standard.trace()}};
+}
+
+}  // namespace
+
+Solver solver_named(const std::string& name) {
+  const auto found = std::find(std::begin(kSolverNames), std::end(kSolverNames), name);
+  if (found == std::end(kSolverNames))
+    throw std::invalid_argument("there is no solver '" + name + "'");
+  return Solver(found - kSolverNames);
+}
+
+const char* name_of(Solver solver) { return kSolverNames[int(solver)]; }
+
+PcaFit fit_pca(const View& x, const double* weights, const PcaOptions& options) {
+  if (x.rows == 0 || x.cols == 0) throw std::invalid_argument("there is no data to fit");
+  check_count(options, std::min(x.rows, x.cols));
+  return DataFit(x, weights, options).run();
+}
+
+PcaFit fit_pca(const Moments& moments, const PcaOptions& options) {
+  if (moments.diagonal) throw std::invalid_argument("these moments hold no covariance");
+  const Standardizer standard(moments, options);
+  const Request request = request_for(moments, standard, options);
+  require_memory(16.0 * moments.scatter.size());
+  Moments sums = moments;
+  standard.apply(sums);
+  const Solver solver =
+      options.solver == Solver::automatic ? Solver::covariance_eigh : options.solver;
+  return standard.fit(solve_gram(sums.scatter, request), solver, kSquaredFloor);
+}
+
+PcaFit fit_pca(const Moments& diagonal, const Operator& scatter, const PcaOptions& options) {
+  const Standardizer standard(diagonal, options);
+  const Request request = request_for(diagonal, standard, options);
+  return standard.fit(solve_operator(standard.gram(scatter), request), options.solver,
+                      kSquaredFloor);
+}
+
+}  // namespace dimfold

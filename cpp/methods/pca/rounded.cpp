@@ -1,0 +1,140 @@
+#include "methods/pca/rounded.h"
+
+#include <numeric>
+
+#include "linalg/product.h"
+
+namespace dimfold {
+namespace {
+
+using Array = Eigen::ArrayXd;
+
+// The error E of the Gram matrix, seen from a set of vectors. With a = |A v|^2 and
+// s = sum of noise * v^2, the variance of u' E v is a_u s_v + a_v s_u + rows s_u s_v.
+class ErrorModel {
+ public:
+  // `exposed` is the part of each vector on which E acts, and `energy` its a.
+  ErrorModel(const Matrix& exposed, Array energy, const Vector& noise, double rows, double trace)
+      : energy_(std::move(energy)),
+        share_(exposed.rows()),
+        total_share_(noise.sum()),
+        rows_(rows),
+        trace_(trace) {
+    for (Index i = 0; i < exposed.rows(); ++i) share_[i] = exposed.row(i).cwiseAbs2().dot(noise);
+  }
+
+  // Which of the first `count` pairs may miss the accuracy.
+  std::vector<Index> doubtful(const Vector& values, Index count, Index size,
+                              const Request& request) const {
+    const Accuracy& accuracy = request.accuracy;
+    const Index known = share_.size();
+    const double top = values[0], kept = values.head(count).sum();
+    const double beyond = values[std::min(known, values.size() - 1)];
+    const double other_energy = std::max(trace_ - values.head(known).sum(), 0.0);
+    std::vector<Index> doubtful;
+    double missed = 0, sum_variance = 0;
+    for (Index i = 0; i < count; ++i) {
+      // A coupling e across a gap g moves a value by e^2 / g, and never by more than e.
+      const Array couplings = variance(i, energy_, share_) + 1e-300;
+      Array shifts =
+          couplings / (values.head(known).array() - values[i]).abs().max(couplings.sqrt());
+      shifts[i] = 0;
+      const double outside = known == size ? 0 : variance(i, other_energy, total_share_);
+      const double outside_shift =
+          outside / std::max(values[i] - beyond, std::sqrt(outside) + 1e-300);
+      const double residual = this->residual(i);
+      const double error =
+          3 * std::sqrt(2 * couplings[i]) + std::min(shifts.sum() + outside_shift, residual);
+      if (error > accuracy.allowed(values[i], top) || 2 * residual > accuracy.residual * top) {
+        doubtful.push_back(i);
+      }
+      missed += std::min(shifts.tail(known - count).sum() + outside_shift, residual);
+      sum_variance += 2 * couplings[i];
+    }
+    // The variance that is left out is reported too, and a fraction must fall on the right side.
+    const Selection& selection = request.selection;
+    const double sum_error = 3 * std::sqrt(sum_variance) + missed;
+    double margin = accuracy.relative * (trace_ - kept + 1e-3 * trace_);
+    if (!selection.fixed()) {
+      margin =
+          std::min({margin, kept - selection.target, selection.target - kept + values[count - 1]});
+    }
+    if (count < size && (2 * missed > accuracy.missed * kept || sum_error > margin)) {
+      doubtful.resize(count);
+      std::iota(doubtful.begin(), doubtful.end(), 0);
+    }
+    return doubtful;
+  }
+
+  double residual(Index i) const { return std::sqrt(variance(i, trace_, total_share_)); }
+
+ private:
+  template <class T>
+  T variance(Index i, const T& energy, const T& share) const {
+    return (energy_[i] + rows_ * share_[i]) * share + share_[i] * energy;
+  }
+
+  Array energy_, share_;
+  double total_share_, rows_, trace_;
+};
+
+// With P the projector on `rows`, removes E P + P E - P E P, which leaves an error only between
+// vectors outside P.
+void correct(Matrix& gram, const View& a, const Matrix& rows) {
+  mirror_lower(gram);
+  Matrix error = product(rows, gram) - scatter_operator(a)(rows);
+  const Matrix inner = product(error, rows.transpose()) / 2;
+  multiply(inner, rows, error, Update::subtract);
+  multiply(rows.transpose(), error, gram, Update::subtract);
+  multiply(error.transpose(), rows, gram, Update::subtract);
+}
+
+}  // namespace
+
+std::optional<Eigenpairs> solve_rounded(Matrix& gram, const Vector& noise, const View& a,
+                                        const Request& request) {
+  const Index size = gram.rows();
+  const double trace = request.selection.trace;
+  const auto count_of = [&](const Eigenpairs& pairs) {
+    return request.selection.choose(pairs.values);
+  };
+  const auto trimmed = [&](Eigenpairs& pairs) {
+    pairs.vectors.conservativeResize(count_of(pairs), size);
+    return std::move(pairs);
+  };
+  // A few pairs beyond the wanted ones open a gap to the unknown rest.
+  constexpr Index kExtra = 2;
+  Eigenpairs pairs = solve_gram(gram, request, kExtra);
+  const Index count = count_of(pairs), known = pairs.vectors.rows();
+  if (count <= 0 || count > known || !pairs.converged) return std::nullopt;
+  const ErrorModel first(pairs.vectors, pairs.values.head(known).cwiseMax(0.0), noise, a.rows,
+                         trace);
+  std::vector<Index> doubtful = first.doubtful(pairs.values, count, size, request);
+  if (doubtful.empty()) return trimmed(pairs);
+
+  // Neighbours mix with a doubtful pair, so they are corrected with it.
+  const Index from = std::max<Index>(doubtful.front() - kExtra, 0);
+  const Index to = doubtful.back() + kExtra >= count - 1 ? known : doubtful.back() + kExtra;
+  const double gap =
+      pairs.values[doubtful.back()] - pairs.values[std::min(to, pairs.values.size() - 1)];
+  const bool blurred = to < size && gap < first.residual(doubtful.back());
+  if (blurred || 5 * (to - from) > size) return std::nullopt;
+  const Matrix corrected = pairs.vectors.middleRows(from, to - from);
+  correct(gram, a, corrected);
+  const Index steps = pairs.iterations;
+  pairs = solve_gram(gram, request, kExtra, pairs.vectors);
+  pairs.iterations += steps;
+  if (count_of(pairs) != count) return std::nullopt;
+
+  Matrix exposed = pairs.vectors;
+  multiply(product(exposed, corrected.transpose()), corrected, exposed, Update::subtract);
+  const Array energy = product(exposed, gram).cwiseProduct(exposed).rowwise().sum().cwiseMax(0.0);
+  const ErrorModel second(exposed, energy, noise, a.rows, trace);
+  if (!second.doubtful(pairs.values, count_of(pairs), size, request).empty()) return std::nullopt;
+  // Values too small for float64 squares need vectors as sharp as an exact Gram matrix gives.
+  const double top = pairs.values[0], least = pairs.values[count_of(pairs) - 1];
+  if (kDoubleNoise * top > request.accuracy.allowed(least, top)) return std::nullopt;
+  return trimmed(pairs);
+}
+
+}  // namespace dimfold

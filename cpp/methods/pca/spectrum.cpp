@@ -1,0 +1,152 @@
+#include "methods/pca/spectrum.h"
+
+#include "linalg/orthonormal.h"
+#include "linalg/product.h"
+#include "linalg/random.h"
+
+namespace dimfold {
+namespace {
+
+Eigenpairs solve_count(const Operator& op, const Request& request, Index count, double budget) {
+  const PcaOptions& options = request.options;
+  Iteration iteration = request.iteration(count);
+  iteration.budget = budget;
+  if (options.solver == Solver::power) return power_iteration(op, iteration);
+  if (options.solver != Solver::randomized) return lanczos(op, iteration);
+  const Index steps = options.power_steps >= 0 ? options.power_steps : count < op.size / 10 ? 6 : 3;
+  return randomized_eigen(op, count, count + std::min(options.oversamples, op.size), steps,
+                          options.seed);
+}
+
+// The eigenpairs of A'A within the complement of the first `locked` rows of `basis`, whose other
+// rows are guesses. The large values have no part in the product, so they add no rounding error.
+Eigenpairs solve_complement(const View& a, const Matrix& known, Index locked, Index count) {
+  const Index size = a.cols, room = size - locked;
+  Matrix basis = allocate(size, size);
+  basis.topRows(known.rows()) = known;
+  fill_gaussian<double>(basis.bottomRows(size - known.rows()), 0);
+  orthonormalize(basis, known.rows());
+  const View rest = basis.bottomRows(room);
+  const Index step = std::max(4 * room, (1 << 21) / room);
+  Moments sum(room, false);
+  for (Index first = 0; first < a.rows; first += step) {
+    const Matrix scores =
+        product(a.middle_rows(first, std::min(step, a.rows - first)), rest.transposed());
+    sum.merge(measure(scores, nullptr, Detail::exact, false));
+  }
+  Eigenpairs pairs = symmetric_eigen(std::move(sum.scatter), count);
+  pairs.values = pairs.values / sum.unit / sum.unit;
+  pairs.vectors = product(pairs.vectors, rest);
+  return pairs;
+}
+
+}  // namespace
+
+Request::Request(const PcaOptions& options, const Selection& selection)
+    : options(options), selection(selection), accuracy(Accuracy::standard(options.single)) {
+  const Solver solver = options.solver;
+  if (options.whiten || solver == Solver::full) accuracy.floor = 1e-12;
+  if (solver == Solver::full && !options.single) accuracy.relative = 1e-11;
+  const bool loose = options.tol > 0 && (solver == Solver::power || solver == Solver::krylov);
+  if (loose) accuracy = Accuracy::residual_only(options.tol);
+  exact = !loose && solver != Solver::randomized && solver != Solver::oja;
+}
+
+Iteration Request::iteration(Index count) const {
+  Iteration result{count, accuracy, options.max_iter};
+  // A fraction is decided by the sum of the values, so that must be sharper than its slack.
+  if (!selection.fixed() && options.single) result.accuracy.missed /= 10;
+  return result;
+}
+
+Eigenpairs solve_operator(const Operator& op, const Request& request, double budget) {
+  const Selection& selection = request.selection;
+  if (selection.fixed()) return solve_count(op, request, selection.count, budget);
+  Index steps = 0;
+  for (Index count = selection.mle ? selection.limit : 16;;) {
+    count = std::min(count, selection.limit);
+    if (lanczos_cost(op.size, count, op.cost) > budget) return {{}, {}, steps, false};
+    Eigenpairs pairs = solve_count(op, request, count, budget);
+    pairs.iterations = steps += pairs.iterations;
+    const Index chosen = selection.choose(pairs.values.head(count));
+    if (chosen >= 0) pairs.vectors.conservativeResize(chosen, op.size);
+    if (chosen >= 0 || (!pairs.converged && std::isfinite(budget))) return pairs;
+    // No later value exceeds the last, which bounds from below how many more are needed.
+    const double more =
+        (selection.target - pairs.values.head(count).sum()) / pairs.values[count - 1];
+    count =
+        std::max(2 * count, count + Index(std::min(std::abs(1.5 * more), double(selection.limit))));
+  }
+}
+
+Eigenpairs solve_gram(Matrix& gram, const Request& request, Index extra, const View& start) {
+  const Selection& selection = request.selection;
+  const Solver solver = request.options.solver;
+  const auto padded = [&](Index count) { return std::min(count + extra, gram.rows()); };
+  if (solver == Solver::power || solver == Solver::krylov || solver == Solver::randomized) {
+    mirror_lower(gram);
+    Request more = request;
+    if (selection.fixed()) more.selection.count = padded(selection.count);
+    return solve_operator(dense_operator(gram), more);
+  }
+  if (selection.fixed() && solver != Solver::full) {
+    Iteration iteration{padded(selection.count), request.accuracy};
+    iteration.start = start;
+    return leading_eigen(gram, iteration);
+  }
+  return symmetric_eigen(to_dense(gram),
+                         [&](const Vector& values) { return padded(selection.choose(values)); });
+}
+
+Eigenpairs solve_by_passes(const View& a, const Request& request, double budget) {
+  // Factors out of the range of float32 come only with data that is subnormal there.
+  const bool in_range = [&] {
+    for (Index j = 0; a.col_scale && j < a.cols; ++j)
+      if (a.col_scale[j] > 1e30) return false;
+    for (Index i = 0; a.row_scale && i < a.rows; ++i)
+      if (a.row_scale[i] > 1e30) return false;
+    return true;
+  }();
+  const bool single = request.options.single && !a.sparse && in_range &&
+                      request.selection.fixed() && request.options.solver != Solver::power &&
+                      request.accuracy.residual > 1e-6;
+  Eigenpairs pairs = solve_operator(scatter_operator(a, single), request, budget);
+  const Index count = pairs.vectors.rows();
+  if (!single || !pairs.converged || count == 0) return pairs;
+  const double top = pairs.values[0];
+  if (kSingleNoise * top <= request.accuracy.allowed(pairs.values[count - 1], top)) return pairs;
+
+  const Operator precise = scatter_operator(a);
+  Iteration iteration = request.iteration(count);
+  iteration.start = pairs.vectors;
+  Eigenpairs better =
+      request.exact ? lanczos(precise, iteration) : solve_operator(precise, request);
+  better.iterations += pairs.iterations;
+  return better;
+}
+
+void resolve_small_values(const View& a, const Request& request, Eigenpairs& pairs) {
+  const Index count = pairs.vectors.rows();
+  if (count == 0 || !request.exact || !pairs.converged) return;
+  Vector& values = pairs.values;
+  const double top = values[0];
+  for (Index locked = 0;
+       kDoubleNoise * values[locked] > request.accuracy.allowed(values[count - 1], top);) {
+    // A locked vector leaks epsilon / sqrt(1e-4) of the largest singular value into the rest.
+    const double cut = 1e-4 * values[locked];
+    while (locked < count && values[locked] >= cut) ++locked;
+    if (locked == count) break;
+    const Index rest = count - locked, room = a.cols - locked;
+    Iteration iteration = request.iteration(rest);
+    iteration.locked = pairs.vectors.topRows(locked), iteration.top = top;
+    iteration.start = pairs.vectors.bottomRows(rest);
+    const Eigenpairs small = 8 * rest + 32 < room
+                                 ? lanczos(scatter_operator(a), iteration)
+                                 : solve_complement(a, pairs.vectors, locked, rest);
+    values.segment(locked, rest) = small.values.head(rest).cwiseMin(values[locked - 1]);
+    pairs.vectors.bottomRows(rest) = small.vectors;
+    pairs.converged &= small.converged;
+  }
+}
+
+}  // namespace dimfold

@@ -1,0 +1,35 @@
+// The leading eigenpairs of A'A, for data A in standard form, by whichever solver was chosen.
+#pragma once
+
+#include "linalg/iterative.h"
+#include "methods/pca/selection.h"
+
+namespace dimfold {
+
+struct Request {
+  Request(const PcaOptions& options, const Selection& selection);
+
+  Iteration iteration(Index count) const;
+
+  const PcaOptions& options;
+  Selection selection;
+  Accuracy accuracy;
+  bool exact;  // whether the standard accuracy is promised
+};
+
+// From the lower triangle of A'A. It also finds `extra` more vectors, and may use a guess.
+Eigenpairs solve_gram(Matrix& gram, const Request& request, Index extra = 0,
+                      const View& start = {});
+
+// From products alone. Lanczos stops, unconverged, if it would exceed the budget.
+Eigenpairs solve_operator(const Operator& op, const Request& request,
+                          double budget = std::numeric_limits<double>::infinity());
+
+// By passes over A, in float32 as far as that is accurate enough.
+Eigenpairs solve_by_passes(const View& a, const Request& request, double budget);
+
+// Squaring A hides singular values below 1e-8 of the largest. This locks the large pairs and solves
+// again for the rest, on A itself, until each kept value is resolved.
+void resolve_small_values(const View& a, const Request& request, Eigenpairs& pairs);
+
+}  // namespace dimfold
