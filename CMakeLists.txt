@@ -34,13 +34,15 @@ target_compile_definitions(dimfold PUBLIC EIGEN_MAX_ALIGN_BYTES=64 EIGEN_MAX_STA
 target_precompile_headers(dimfold PRIVATE <Eigen/Core> <vector> <functional>)
 
 # The kernels are compiled once per instruction set, each copy in a namespace of its own.
+file(GLOB kernel_sources CONFIGURE_DEPENDS cpp/kernels/*.cpp)
+list(FILTER kernel_sources EXCLUDE REGEX "dispatch\\.cpp$")
 function(add_kernels isa name)
-  add_library(kernels_${isa} OBJECT cpp/kernels/table.cpp cpp/kernels/sampler.cpp)
+  add_library(kernels_${isa} OBJECT ${kernel_sources})
   target_compile_definitions(kernels_${isa} PRIVATE DIMFOLD_ISA=${isa} DIMFOLD_ISA_NAME="${name}")
-  target_compile_options(kernels_${isa} PRIVATE -O3 ${ARGN})
+  target_compile_options(kernels_${isa} PRIVATE -O3 -ffp-contract=fast ${ARGN})
   target_sources(dimfold PRIVATE $<TARGET_OBJECTS:kernels_${isa}>)
 endfunction()
-set_source_files_properties(cpp/kernels/table.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+set_source_files_properties(cpp/kernels/sampler.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_kernels(baseline baseline)

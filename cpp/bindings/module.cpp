@@ -82,4 +82,11 @@ PYBIND11_MODULE(_core, module) {
   bind_pca(module);
   bind_maps(module);
   bind_projector(module);
+  bind_kernel_pca(module);
+  bind_diagnostics(module);
+  bind_ica(module);
+  bind_cca(module);
+  bind_nmf(module);
+  bind_tsne(module);
+  bind_autoencoder(module);
 }

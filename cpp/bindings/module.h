@@ -54,5 +54,12 @@ void bind_linalg(py::module_& module);
 void bind_pca(py::module_& module);
 void bind_maps(py::module_& module);
 void bind_projector(py::module_& module);
+void bind_kernel_pca(py::module_& module);
+void bind_diagnostics(py::module_& module);
+void bind_ica(py::module_& module);
+void bind_cca(py::module_& module);
+void bind_nmf(py::module_& module);
+void bind_tsne(py::module_& module);
+void bind_autoencoder(py::module_& module);
 
 }  // namespace dimfold

@@ -105,6 +105,13 @@ struct FloatKernels {
   T (*spin)(Index rounds);
 };
 
+// The loops that only one method uses are declared in a header of its name.
+struct KernelPcaKernels;
+struct IcaKernels;
+struct NmfKernels;
+struct TsneKernels;
+struct AutoencoderKernels;
+
 struct Kernels {
   const char* name;
   Index tile_rows;
@@ -123,6 +130,11 @@ struct Kernels {
   // row-major with `width` columns, a multiple of f64.lanes.
   void (*gather)(const SparseLines&, const double* table, double* by_line, Index width);
   void (*scatter)(const SparseLines&, double* table, const double* by_line, Index width);
+  const KernelPcaKernels* kernel_pca;
+  const IcaKernels* ica;
+  const NmfKernels* nmf;
+  const TsneKernels* tsne;
+  const AutoencoderKernels* autoencoder;
 };
 
 }  // namespace dimfold

@@ -16,6 +16,12 @@ constexpr FloatKernels<T> kFloatKernels = {
     product<T, T, T>, product<T, Half, T>,      dots<T>,      gaussians<T>,
     spin<T>};
 
+extern const KernelPcaKernels kKernelPcaKernels;
+extern const IcaKernels kIcaKernels;
+extern const NmfKernels kNmfKernels;
+extern const TsneKernels kTsneKernels;
+extern const AutoencoderKernels kAutoencoderKernels;
+
 extern const Kernels kKernels;
 constexpr Kernels kKernels = {DIMFOLD_ISA_NAME,
                               kTileRows,
@@ -28,6 +34,11 @@ constexpr Kernels kKernels = {DIMFOLD_ISA_NAME,
                               symmetric_product,
                               pole_sums,
                               sparse_product<const double, double>,
-                              sparse_product<double, const double>};
+                              sparse_product<double, const double>,
+                              &kKernelPcaKernels,
+                              &kIcaKernels,
+                              &kNmfKernels,
+                              &kTsneKernels,
+                              &kAutoencoderKernels};
 
 }  // namespace dimfold::DIMFOLD_ISA

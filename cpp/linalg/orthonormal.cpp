@@ -76,7 +76,7 @@ Vector fix_signs(Block<double> rows) {
   Vector signs = Vector::Ones(rows.rows);
   for (Index i = 0; rows.cols > 0 && i < rows.rows; ++i) {
     Eigen::Map<Vector> row(rows.row(i), rows.cols);
-    const double tie = (1 - 1e-3) * row.cwiseAbs().maxCoeff();
+    const double tie = (1 - 1e-4) * row.cwiseAbs().maxCoeff();
     Index first = 0;
     while (std::abs(row[first]) < tie) ++first;
     if (row[first] < 0) row *= signs[i] = -1;

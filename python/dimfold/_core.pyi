@@ -12,6 +12,14 @@ from typing import Any, TypeAlias, final
 
 from numpy.typing import NDArray
 
+from ._stubs.autoencoder import *  # noqa: F403
+from ._stubs.cca import *  # noqa: F403
+from ._stubs.diagnostics import *  # noqa: F403
+from ._stubs.ica import *  # noqa: F403
+from ._stubs.kernel_pca import *  # noqa: F403
+from ._stubs.nmf import *  # noqa: F403
+from ._stubs.tsne import *  # noqa: F403
+
 Array: TypeAlias = NDArray[Any]
 Data: TypeAlias = Array | Sparse
 

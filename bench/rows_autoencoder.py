@@ -1,0 +1,3 @@
+from bench.row import Row
+
+AUTOENCODER: list[Row] = []

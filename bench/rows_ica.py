@@ -1,0 +1,3 @@
+from bench.row import Row
+
+ICA_AND_CCA: list[Row] = []

@@ -1,0 +1,7 @@
+#include "bindings/module.h"
+
+namespace dimfold {
+
+void bind_autoencoder(py::module_&) {}
+
+}  // namespace dimfold

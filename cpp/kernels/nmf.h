@@ -1,0 +1,9 @@
+#pragma once
+
+#include "kernels/kernels.h"
+
+namespace dimfold {
+
+struct NmfKernels {};
+
+}  // namespace dimfold

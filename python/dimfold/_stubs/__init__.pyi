@@ -1,0 +1,1 @@
+"""The types of the parts of `_core` that serve one method each."""

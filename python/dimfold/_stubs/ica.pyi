@@ -1,0 +1,1 @@
+from .._core import Array, Data, Run
