@@ -65,3 +65,6 @@ if(SKBUILD)
   target_compile_definitions(_core PRIVATE DIMFOLD_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
   install(TARGETS _core DESTINATION dimfold)
 endif()
+
+add_executable(check EXCLUDE_FROM_ALL tests/native/check.cpp)
+target_link_libraries(check PRIVATE dimfold)

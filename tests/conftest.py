@@ -9,6 +9,7 @@ settings.load_profile("seeded")
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "kernels: run again under every available instruction set")
+    config.addinivalue_line("markers", "memory: caps or measures memory; sanitizers disturb that")
     config.addinivalue_line("filterwarnings", "error::dimfold.ConvergenceWarning")
 
 

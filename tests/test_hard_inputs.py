@@ -150,6 +150,7 @@ def test_more_than_two_billion_elements():
 
 
 @linux_only
+@pytest.mark.memory
 def test_very_wide_data_needs_no_square_matrix():
     code = """
         import dimfold, helpers

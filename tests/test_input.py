@@ -245,6 +245,7 @@ def test_large_integers_are_converted_exactly():
 
 @linux_only
 @pytest.mark.parametrize("kind", ["float64", "float32", "float16", "bfloat16", "uint8"])
+@pytest.mark.memory
 def test_input_is_never_copied_whole(kind):
     code = """
         import sys, ml_dtypes, numpy as np, dimfold, helpers

@@ -38,6 +38,7 @@ def large_file(tmp_path_factory):
 @pytest.mark.parametrize(
     "model", ["PCA(3)", "PCA(3, svd_solver='krylov')", "IncrementalPCA(3, batch_size=50_000)"]
 )
+@pytest.mark.memory
 def test_file_larger_than_the_memory_allowed(model, large_file, tmp_path):
     code = f"""
         import sys, numpy as np, dimfold, helpers

@@ -156,8 +156,8 @@ def test_approximate_solvers_follow_their_seed(solver):
     data=st.data(),
 )
 def test_any_spectrum(n, d, decay, scale, offset, precision, solver, data):
-    rank = data.draw(st.integers(1, min(n - 1, d)), "rank")
-    k = data.draw(st.integers(1, min(n, d)), "k")
+    rank = data.draw(st.integers(1, min(n - 1, d)), label="rank")
+    k = data.draw(st.integers(1, min(n, d)), label="k")
     X = with_spectrum(n, d, scale * decay ** np.arange(rank), mean=scale * offset, dtype=precision)
     assert_accurate(PCA(k, svd_solver=solver).fit(X), X)
 

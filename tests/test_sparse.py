@@ -129,6 +129,7 @@ def test_damaged_matrix_is_an_error(make, name, value, method):
 
 
 @linux_only
+@pytest.mark.memory
 def test_sparse_input_is_never_made_dense():
     code = """
         import numpy as np, scipy.sparse as sp, dimfold, helpers

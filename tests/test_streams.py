@@ -259,6 +259,7 @@ def test_oja_stream_finds_the_leading_subspace():
     ("model", "missed"),
     [("IncrementalPCA(3)", 1e-6), ("PCA(3, svd_solver='oja', random_state=0)", 0.05)],
 )
+@pytest.mark.memory
 def test_stream_too_wide_for_a_square_matrix(model, missed):
     code = f"""
         import numpy as np, dimfold, helpers

@@ -116,13 +116,13 @@ class Lanczos {
     const Accuracy& accuracy = it_.accuracy;
     const Index count = it_.count;
     const double own_top = std::abs(values_[0]), top = std::max(it_.top, own_top);
-    const double rounding = 2 * kEpsilon * own_top + 1e-15 * kEpsilon * top + 1e-300;
+    const double rounding = kEpsilon * (2 * own_top + (op_.stored ? 1 : 1e-15) * top) + 1e-300;
     const double missed = accuracy.missed / 4 * values_.head(count).cwiseAbs().mean();
     const double smallest = accuracy.allowed(std::abs(values_[count - 1]), top) / (4 * count);
     double worst = 0;
     for (Index i = 0; i < count; ++i) {
-      const double value = std::abs(values_[i]),
-                   gap = it_.by_magnitude ? 0 : values_[i] - ceiling();
+      // A single vector sees a tight cluster as one value, so it cannot vouch for a gap.
+      const double value = std::abs(values_[i]), gap = block_ == 1 ? 0 : values_[i] - ceiling();
       const double error = std::min(accuracy.allowed(value, top) / 4, missed);
       // The last term keeps a large pair from leaking into the smallest, when that is refined.
       const double needed =

@@ -83,7 +83,7 @@ Operator dense_operator(const View& a) {
   const auto apply = [a](const View& in, Block<double> out) {
     out.eigen() = product(a, in.transposed()).transpose();
   };
-  return {a.rows, apply, dense_operator_cost(a.rows)};
+  return {a.rows, apply, dense_operator_cost(a.rows), kDoubleNoise, true};
 }
 
 Operator scatter_operator(const View& x, bool single) {
