@@ -81,3 +81,34 @@ def test_sparse_random_projection(tmp_path):
     }
     model = load(tmp_path, "SparseRandomProjection", {"n_components": 2}, attributes, arrays)
     assert_array_equal(model.transform([3.0, 4.0, 7.0]), [-4, 4])
+
+
+STREAM_ATTRIBUTES = {"n_samples_": 2, "_stream": {"count": None, "single": False}}
+STREAM_ARRAYS = {  # of the rows (1, 2, 3) and (3, 6, 3)
+    "_stream.totals": np.array([2.0, 2.0, 1.0, 0.0]),
+    "_stream.origin": np.array([1.0, 2.0, 3.0]),
+    "_stream.offset": np.array([1.0, 2.0, 0.0]),
+    "_stream.squares": np.array([2.0, 8.0, 0.0]),
+}
+
+
+def test_exact_stream_resumes(tmp_path):
+    arrays = {**STREAM_ARRAYS, "_stream.scatter": np.array([2.0, 4.0, 8.0, 0.0, 0.0, 0.0])}
+    model = load(tmp_path, "IncrementalPCA", {"n_components": 2}, STREAM_ATTRIBUTES, arrays)
+    model.partial_fit([[2.0, 4.0, 6.0]])
+    assert_allclose(model.mean_, [2, 4, 4])
+    assert_allclose(model.explained_variance_, [5, 3])
+
+
+def test_sketch_resumes(tmp_path):
+    attributes = {**STREAM_ATTRIBUTES, "_stream": {"count": 2, "single": False}}
+    arrays = {
+        **STREAM_ARRAYS,
+        "_stream.totals": np.array([2.0, 2.0, 1.0, 1.0]),
+        "_stream.flags": np.array([1.0, 1.0]),
+        "_stream.singular_values": np.array([10**0.5, 0.0]),
+        "_stream.directions": np.array([[0.2**0.5, 0.8**0.5, 0.0], [0.0, 0.0, 1.0]]),
+    }
+    model = load(tmp_path, "PCA", {"n_components": 2, "svd_solver": "oja"}, attributes, arrays)
+    model.partial_fit([[2.0, 4.0, 6.0]])
+    assert_allclose(model.explained_variance_, [5, 3])
