@@ -22,8 +22,10 @@ void expect(bool holds, const char* what) {
   if (!holds) std::printf("FAILED on %s: %s\n", kernels().name, what);
 }
 
-void expect_close(const Matrix& actual, const Matrix& expected, double tolerance, const char* what) {
-  expect((actual - expected).cwiseAbs().maxCoeff() <= tolerance * expected.cwiseAbs().maxCoeff(), what);
+void expect_close(const Matrix& actual, const Matrix& expected, double tolerance,
+                  const char* what) {
+  expect((actual - expected).cwiseAbs().maxCoeff() <= tolerance * expected.cwiseAbs().maxCoeff(),
+         what);
 }
 
 Matrix noise(Index rows, Index cols, std::uint64_t seed) {
@@ -35,16 +37,17 @@ Matrix noise(Index rows, Index cols, std::uint64_t seed) {
 void check_sampler() {
   const Matrix x = noise(7, 1031, 42);
   std::uint64_t hash = 0;
-  for (const double value : x.reshaped()) hash = Random(hash ^ Eigen::numext::bit_cast<std::uint64_t>(value)).bits();
-  if (hash != 0u) std::printf("%#lx\n", hash);
-  expect(hash == 0u, "one seed gives the same bits everywhere");
+  for (const double value : x.reshaped())
+    hash = Random(hash ^ Eigen::numext::bit_cast<std::uint64_t>(value)).bits();
+  expect(hash == 0xb73032f3f512f9ba, "one seed gives the same bits everywhere");
 }
 
 void check_products() {
   for (const Index n : {1, 2, 7, 50, 131}) {
     const Matrix a = noise(2 * n + 1, 149, 1), b = noise(149, n, 2), expected = a.lazyProduct(b);
     expect_close(product(a, b), expected, 1e-14, "float64 product");
-    expect_close(product(b.transpose(), a.transpose()), expected.transpose(), 1e-14, "transposed product");
+    expect_close(product(b.transpose(), a.transpose()), expected.transpose(), 1e-14,
+                 "transposed product");
     const Dense<float> single = a.cast<float>();
     Dense<float> z(a.rows(), n);
     for (const bool half : {false, true}) {
@@ -60,7 +63,8 @@ void check_sparse() {
   const View x(Sparse{{starts, indices, values, false, false, 0, 3}, 0, 4, true});
   const Matrix dense = to_dense(x), right = noise(4, 11, 3), left = noise(3, 11, 4);
   expect_close(product(x, right), dense.lazyProduct(right), 1e-15, "gather");
-  expect_close(product(x.transposed(), left), dense.transpose().lazyProduct(left), 1e-15, "scatter");
+  expect_close(product(x.transposed(), left), dense.transpose().lazyProduct(left), 1e-15,
+               "scatter");
 }
 
 void check_pca() {
@@ -69,19 +73,25 @@ void check_pca() {
   for (Index j = 0; j < d; ++j) x.col(j) = (x.col(j) * 30 / std::sqrt(j + 1)).array().round() + 128;
   const Dense<std::uint8_t> bytes = x.cwiseMax(0).cwiseMin(255).cast<std::uint8_t>();
   x = bytes.cast<double>();
-  const Matrix centred = x.rowwise() - x.colwise().mean(), scatter = centred.transpose().lazyProduct(centred);
+  const Matrix centred = x.rowwise() - x.colwise().mean(),
+               scatter = centred.transpose().lazyProduct(centred);
   const Dense<float> single = x.cast<float>();
-  expect_close(measure(x, nullptr, Detail::exact).covariance(n - 1), scatter, 1e-13, "float64 scatter");
-  expect_close(measure(single, nullptr, Detail::rounded).covariance(n - 1), scatter, 1e-4, "int16 scatter");
-  expect_close(measure(View(bytes.data(), Dtype::u8, n, d, d, 1), nullptr, Detail::exact).covariance(n - 1),
-               scatter, 1e-13, "8-bit scatter");
+  expect_close(measure(x, nullptr, Detail::exact).covariance(n - 1), scatter, 1e-13,
+               "float64 scatter");
+  expect_close(measure(single, nullptr, Detail::rounded).covariance(n - 1), scatter, 1e-4,
+               "int16 scatter");
+  expect_close(
+      measure(View(bytes.data(), Dtype::u8, n, d, d, 1), nullptr, Detail::exact).covariance(n - 1),
+      scatter, 1e-13, "8-bit scatter");
 
   const Eigenpairs all = symmetric_eigen(scatter, d);
-  expect_close(all.vectors.lazyProduct(scatter), all.values.asDiagonal() * all.vectors, 1e-13, "eigenpairs");
+  expect_close(all.vectors.lazyProduct(scatter), all.values.asDiagonal() * all.vectors, 1e-13,
+               "eigenpairs");
   for (const Solver solver : {Solver::automatic, Solver::power, Solver::krylov, Solver::full}) {
     PcaOptions options;
     options.count = 5, options.solver = solver, options.single = true;
-    expect_close(fit_pca(single, nullptr, options).singular_values, all.values.head(5).cwiseSqrt(), 1e-5, name_of(solver));
+    expect_close(fit_pca(single, nullptr, options).singular_values, all.values.head(5).cwiseSqrt(),
+                 1e-5, name_of(solver));
   }
 }
 
@@ -99,7 +109,9 @@ void check_pool() {
       ordered_reduce<Index>(16, 1e9, sum_of_eight, [&](Index sum) { total = 2 * total + sum; });
       expect(total == 8 * 65519, "parts merge in order");
       try {
-        parallel_for(16, 4, [](Index task, int) { if (task == 9) throw std::range_error(""); });
+        parallel_for(16, 4, [](Index task, int) {
+          if (task == 9) throw std::range_error("");
+        });
         expect(false, "a task's exception reaches the caller");
       } catch (const std::range_error&) {
       }
