@@ -95,6 +95,8 @@ struct FloatKernels {
   Index lanes, panel_width;
   void (*load)(const Load<T>&);
   void (*subtract)(const T* a, const T* b, Index count, T* out);  // writes whole vectors
+  // The greatest absolute value in a tile; NaN if it holds one.
+  T (*magnitude)(const T* tile, Index stride, Index rows, Index cols);
   void (*product)(const Product<T, T, T>&);
   void (*half_product)(const Product<T, Half, T>&);
   // y[i * y_step] = the dot product of x with row i of A.

@@ -154,6 +154,23 @@ void subtract(const T* a, const T* b, Index count, T* out) {
   }
 }
 
+// Without their signs, floats are ordered like their bits, with NaN above infinity.
+template <class T>
+T magnitude(const T* tile, Index stride, Index rows, Index cols) {
+  using Bits = decltype(Vec<T>{} < Vec<T>{});
+  const Bits unsigned_part = ~(Bits)broadcast(T(-0.0));
+  Bits most{};
+  if (stride == cols) cols *= rows, rows = 1;
+  for (Index i = 0; i < rows; ++i) {
+    for (Index j = 0; j < cols; j += kLanes<T>) {
+      const Bits bits = (Bits)load_first(tile + i * stride + j, cols - j) & unsigned_part;
+      most = bits > most ? bits : most;
+    }
+  }
+  for (int i = 1; i < kLanes<T>; ++i) most[0] = most[i] > most[0] ? most[i] : most[0];
+  return ((Vec<T>)most)[0];
+}
+
 // A lone row has no use for squares.
 template <class T>
 void load_row(const Load<T>& l) {

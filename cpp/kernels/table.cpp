@@ -12,9 +12,8 @@ void gaussians(std::uint64_t seed, std::uint32_t row, Index count, double scale,
 
 template <class T>
 constexpr FloatKernels<T> kFloatKernels = {
-    kLanes<T>,        kTileVectors * kLanes<T>, load_tile<T>, subtract<T>,
-    product<T, T, T>, product<T, Half, T>,      dots<T>,      gaussians<T>,
-    spin<T>};
+    kLanes<T>,        kTileVectors * kLanes<T>, load_tile<T>, subtract<T>,  magnitude<T>,
+    product<T, T, T>, product<T, Half, T>,      dots<T>,      gaussians<T>, spin<T>};
 
 extern const KernelPcaKernels kKernelPcaKernels;
 extern const IcaKernels kIcaKernels;

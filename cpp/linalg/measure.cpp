@@ -45,24 +45,13 @@ Moments sum_rows(const View& x, const double* weights, Mode mode, bool center) {
   return total;
 }
 
-// Calls visit(row, col, value) for each stored entry.
-template <class Visit>
-void for_each_entry(const Sparse& matrix, const Visit& visit) {
-  for (Index line = 0; line < matrix.lines.lines; ++line) {
-    for (Index entry = matrix.start(line), end = matrix.start(line + 1); entry < end; ++entry) {
-      const Index at = matrix.index(entry);
-      visit(matrix.by_rows ? line : at, matrix.by_rows ? at : line, matrix.value(entry));
-    }
-  }
-}
-
 // Two passes over the stored entries. The zeros of a column all lie at the same distance.
 Moments sparse_diagonal(const View& x, const double* weights, double unit) {
   Moments m(x.cols, true);
   m.rows = x.rows, m.unit = unit;
   for (Index i = 0; i < x.rows; ++i) m.weight += weights ? weights[i] : 1;
   Vector absent = Vector::Zero(x.cols);  // first the weight that is present
-  for_each_entry(*x.sparse, [&](Index i, Index j, double value) {
+  x.sparse->for_each_entry([&](Index i, Index j, double value) {
     const double weight = weights ? weights[i] : 1;
     m.origin[j] += weight * value * unit;
     absent[j] += weight;
@@ -71,7 +60,7 @@ Moments sparse_diagonal(const View& x, const double* weights, double unit) {
   absent = m.weight - absent.array();
   m.offset = -absent.cwiseProduct(m.origin);
   m.squares = absent.cwiseProduct(m.origin.cwiseAbs2());
-  for_each_entry(*x.sparse, [&](Index i, Index j, double value) {
+  x.sparse->for_each_entry([&](Index i, Index j, double value) {
     const double deviation = value * unit - m.origin[j], weight = weights ? weights[i] : 1;
     m.offset[j] += weight * deviation;
     m.squares[j] += weight * deviation * deviation;

@@ -16,7 +16,8 @@ struct Operator {
   std::function<void(const View& in, Block<double> out)> apply;
   double cost;  // per vector, in float64 kernel operations
   double noise = kDoubleNoise;
-  bool stored = false;  // the entries themselves are rounded, so deflation leaves the noise as it is
+  bool stored =
+      false;  // the entries themselves are rounded, so deflation leaves the noise as it is
 
   Matrix operator()(const View& in) const {
     Matrix out = allocate(in.rows, size);

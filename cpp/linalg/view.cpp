@@ -4,6 +4,7 @@
 #include <string>
 
 #include "kernels/dispatch.h"
+#include "runtime/call.h"
 #include "runtime/parallel.h"
 
 namespace dimfold {
@@ -229,33 +230,67 @@ void copy(const View& from, Block<T> to) {
   });
 }
 
-double require_finite(const View& x, bool allow_nan) {
+namespace {
+
+// NaN if the matrix holds one.
+template <class T>
+double greatest_magnitude(const View& x) {
   std::atomic<double> greatest{0};
-  const auto record = [&](double magnitude) {
-    for (double seen = greatest; seen < magnitude;) greatest.compare_exchange_weak(seen, magnitude);
+  const auto record = [&](const T* tile, Index stride, Index rows, Index cols) {
+    const double magnitude = kernels_for<T>().magnitude(tile, stride, rows, cols);
+    double seen = greatest;
+    while (!std::isnan(seen) && !(magnitude <= seen) &&
+           !greatest.compare_exchange_weak(seen, magnitude)) {
+    }
   };
-  const auto check = [&](double value, Index row, Index col) {
-    if (std::isfinite(value)) return record(std::abs(value));
-    if (std::isnan(value) && allow_nan) return;
+  if (const T* plain = x.plain<T>()) {
+    const Index stride = x.row_bytes / Index{sizeof(T)};
+    parallel_ranges(
+        x.rows, 1 + (1 << 18) / (x.cols + 1), 4.0 * x.rows * x.cols,
+        [&](Index first, Index count) { record(plain + first * stride, stride, count, x.cols); });
+  } else {
+    for_each_tile<T>(x, [&](Index, Index, Block<T> tile) {
+      record(tile.data, tile.stride, tile.rows, tile.cols);
+    });
+  }
+  return greatest;
+}
+
+// The stored values, in the order of their memory.
+View stored_values(const View& x) {
+  const Index size = size_of(x.dtype);
+  if (x.sparse) {
+    const char* values =
+        static_cast<const char*>(x.sparse->lines.values) + x.sparse->start(0) * size;
+    return {values, x.dtype, x.sparse->entries(), 1, size, size};
+  }
+  const View stored(x.data, x.dtype, x.rows, x.cols, x.row_bytes, x.col_bytes);
+  return stored.down_columns() ? stored.transposed() : stored;
+}
+
+}  // namespace
+
+double require_finite(const View& x, bool allow_nan) {
+  const View values = stored_values(x);
+  const double greatest = size_of(x.dtype) == 8 ? greatest_magnitude<double>(values)
+                                                : greatest_magnitude<float>(values);
+  if (std::isfinite(greatest)) return greatest;
+
+  const auto check = [&](Index row, Index col, double value) {
+    if (std::isfinite(value) || (std::isnan(value) && allow_nan)) return;
     const std::string name = std::isnan(value) ? "NaN" : value > 0 ? "inf" : "-inf";
     throw std::invalid_argument("the input contains " + name + " in row " + std::to_string(row) +
                                 ", column " + std::to_string(col) + "; values must be finite");
   };
-  if (const auto& matrix = x.sparse) {
-    for (Index line = 0; line < matrix->lines.lines; ++line) {
-      for (Index entry = matrix->start(line); entry < matrix->start(line + 1); ++entry) {
-        const Index at = matrix->index(entry);
-        check(matrix->value(entry), matrix->by_rows ? line : at, matrix->by_rows ? at : line);
-      }
-    }
+  if (x.sparse) {
+    x.sparse->for_each_entry(check);
     return greatest;
   }
+  const Call in_order(1);  // so that one input always gives one message
   const View stored(x.data, x.dtype, x.rows, x.cols, x.row_bytes, x.col_bytes);
   for_each_tile<double>(stored, [&](Index row, Index col, Block<double> tile) {
-    const auto magnitudes = tile.eigen().cwiseAbs();
-    if (std::isfinite(magnitudes.rowwise().sum().sum())) return record(magnitudes.maxCoeff());
     for (Index i = 0; i < tile.rows; ++i) {
-      for (Index j = 0; j < tile.cols; ++j) check(tile.row(i)[j], row + i, col + j);
+      for (Index j = 0; j < tile.cols; ++j) check(row + i, col + j, tile.row(i)[j]);
     }
   });
   return greatest;

@@ -29,6 +29,15 @@ struct Sparse {
                                : static_cast<const float*>(lines.values)[entry];
   }
   Index entries() const { return start(lines.lines) - start(0); }
+  // Calls visit(row, col, value) for each stored entry.
+  template <class Visit>
+  void for_each_entry(const Visit& visit) const {
+    for (Index line = 0; line < lines.lines; ++line) {
+      for (Index entry = start(line), end = start(line + 1); entry < end; ++entry) {
+        visit(by_rows ? line : index(entry), by_rows ? index(entry) : line, value(entry));
+      }
+    }
+  }
   // Throws unless all offsets lie within `stored` entries and all indices within a line. Returns
   // whether the indices of every line rise strictly.
   bool validate(Index stored) const;
@@ -129,7 +138,7 @@ Dense<T> to_dense(const View& from) {
 Matrix symmetric_copy(const View& x);
 
 // The greatest magnitude among the stored values. NaN or infinity raises std::invalid_argument with
-// its position; `allow_nan` skips NaN instead.
+// its position; `allow_nan` lets NaN pass, and return.
 double require_finite(const View& x, bool allow_nan = false);
 
 }  // namespace dimfold
