@@ -1,0 +1,121 @@
+// With each side whitened, the canonical pairs are the singular vectors of the cross-covariance.
+#include "methods/cca/cca.h"
+
+#include <numeric>
+#include <stdexcept>
+
+#include "linalg/orthonormal.h"
+#include "linalg/product.h"
+#include "methods/cca/side.h"
+#include "methods/svd.h"
+#include "runtime/call.h"
+
+namespace dimfold {
+namespace {
+
+Matrix whitened_cross_covariance(const Side& x, const Side& y) {
+  const View &a = x.standardised, &b = y.standardised;
+  const Index n = a.rows;
+  Call::report("cross-covariance", 0);
+  if (std::max(a.cols, b.cols) < n && x.gain * y.gain <= 1e14) {
+    const Matrix cross = product(a.transposed(), b);
+    return product(product(x.basis, cross), y.basis.transpose()) / (n - 1.0);
+  }
+  // Whitening the rows first keeps the small directions, and forms no wide matrix.
+  Matrix sum = zeros(x.rank(), y.rank());
+  const Index step = even_step(n, 2048);
+  for (Index first = 0; first < n; first += step) {
+    Call::report("cross-covariance", double(first) / n);
+    const Index rows = std::min(step, n - first);
+    const Matrix left = product(a.middle_rows(first, rows), x.basis.transpose());
+    const Matrix right = product(b.middle_rows(first, rows), y.basis.transpose());
+    multiply(left.transpose(), right, sum, Update::add);
+  }
+  return sum / (n - 1.0);
+}
+
+// Scales weights on the standardised columns to scores of unit variance. Returns the factors.
+Vector standardise_scores(const Side& side, Matrix& directions) {
+  const Matrix images = side.times_covariance(directions);
+  Vector factors(directions.rows());
+  for (Index i = 0; i < factors.size(); ++i) {
+    const double variance = images.row(i).dot(directions.row(i));
+    factors[i] = variance > 0 ? 1 / std::sqrt(variance) : 0;
+    directions.row(i) *= factors[i];
+  }
+  return factors;
+}
+
+// From directions whose scores have unit variance. Without a ridge those are uncorrelated too.
+CcaDirections describe(const Side& side, const Matrix& directions, bool ridge, bool scale) {
+  const Index d = side.mean.size();
+  const auto varying = side.deviations.array() > 0;
+  CcaDirections out;
+  out.mean = side.mean, out.rank = side.rank();
+  out.scale = scale ? Vector(varying.select(side.deviations, 1.0)) : Vector::Ones(d);
+  const Vector into = side.factors.cwiseProduct(out.scale);
+  const Vector back = varying.select(into.cwiseInverse(), 0.0);
+
+  Matrix loadings = side.times_covariance(directions);
+  if (ridge && directions.rows() > 0) {
+    loadings = product(pseudo_inverse(product(loadings, directions.transpose())), loadings);
+  }
+  out.loadings = loadings * back.asDiagonal();
+  out.weights = out.rotations = directions * into.asDiagonal();
+  for (Index i = 0; i < directions.rows(); ++i) {
+    out.weights.row(i) *= unit_scale(out.weights.row(i).cwiseAbs().maxCoeff());
+  }
+  if (directions.rows() > 0) orthonormalize(out.weights);
+  for (Index i = 0; i < directions.rows(); ++i) {
+    const double along = out.weights.row(i).dot(out.rotations.row(i));
+    if (along < 0) out.weights.row(i) *= -1;
+    if (along != 0) out.rotations.row(i) /= std::abs(along), out.loadings.row(i) *= std::abs(along);
+  }
+  return out;
+}
+
+// Signs the rows, and adds rows of zeros up to `count`.
+void finish(CcaDirections& side, const Vector& signs, Index count) {
+  for (Matrix* rows : {&side.weights, &side.rotations, &side.loadings}) {
+    Matrix padded = zeros(count, rows->cols());
+    padded.topRows(signs.size()) = signs.asDiagonal() * *rows;
+    *rows = std::move(padded);
+  }
+}
+
+}  // namespace
+
+CcaFit fit_cca(const CcaInput& x, const CcaInput& y, Index count, bool scale) {
+  if (x.data.rows != y.data.rows || x.data.rows < 2 || count < 1 ||
+      count > std::min(x.data.cols, y.data.cols)) {
+    throw std::invalid_argument("the shapes do not allow this many canonical pairs");
+  }
+  const Side left(x.data, x.single, scale, x.ridge), right(y.data, y.single, scale, y.ridge);
+  const Index found = std::min({count, left.rank(), right.rank()});
+  Matrix a(found, x.data.cols), b(found, y.data.cols);
+  CcaFit fit;
+  fit.correlations.setZero(count);
+  if (found > 0) {
+    const Svd pairs = svd(whitened_cross_covariance(left, right), found, false);
+    Matrix u = product(pairs.left, left.basis), v = product(pairs.right, right.basis);
+    // A ridge leaves the scores with less than unit variance, and so can change their order.
+    Vector values = pairs.values.cwiseProduct(standardise_scores(left, u));
+    values = values.cwiseProduct(standardise_scores(right, v)).cwiseMin(1.0);
+    std::vector<Index> order(found);
+    std::iota(order.begin(), order.end(), 0);
+    if (x.ridge > 0 || y.ridge > 0) {
+      std::stable_sort(order.begin(), order.end(),
+                       [&](Index i, Index j) { return values[i] > values[j]; });
+    }
+    for (Index i = 0; i < found; ++i) {
+      a.row(i) = u.row(order[i]), b.row(i) = v.row(order[i]);
+      fit.correlations[i] = std::min(values[order[i]], i ? fit.correlations[i - 1] : 1.0);
+    }
+  }
+  fit.x = describe(left, a, x.ridge > 0, scale), fit.y = describe(right, b, y.ridge > 0, scale);
+  const Vector signs = fix_signs(Matrix(fit.x.weights));
+  finish(fit.x, signs, count), finish(fit.y, signs, count);
+  return fit;
+}
+
+}  // namespace dimfold

@@ -1,0 +1,118 @@
+#include "methods/cca/side.h"
+
+#include "linalg/moments.h"
+#include "linalg/product.h"
+#include "methods/whitening.h"
+
+namespace dimfold {
+namespace {
+
+// Replaces A = L L' by the inverse of L, unless a pivot is below `least`. It reads the lower
+// triangle. With B the inverse: L21 = A21 B11', and B21 = -B22 L21 B11.
+bool invert_cholesky(Block<double> a, double least) {
+  const Index n = a.rows;
+  if (n > 16) {
+    const Index top = round_up(n / 2, 8), rest = n - top;
+    const Block<double> first = a.block(0, 0, top, top), below = a.block(top, 0, rest, top),
+                        last = a.block(top, top, rest, rest);
+    if (!invert_cholesky(first, least)) return false;
+    const Matrix l = product(below, View(first).transposed());
+    multiply(l, l.transpose(), last, Update::subtract);
+    if (!invert_cholesky(last, least)) return false;
+    below.eigen().setZero(), a.block(0, top, top, rest).eigen().setZero();
+    multiply(last, product(l, first), below, Update::subtract);
+    return true;
+  }
+  for (Index i = 0; i < n; ++i) {
+    double *row = a.row(i), pivot = row[i], l[16] = {};
+    for (Index j = 0; j < i; ++j) {
+      for (Index p = 0; p <= j; ++p) l[j] += row[p] * a.row(j)[p];
+      pivot -= square(l[j]);
+    }
+    if (!(pivot > least)) return false;
+    std::fill_n(row, n, 0.0);
+    row[i] = 1 / std::sqrt(pivot);
+    for (Index j = 0; j < i; ++j) {
+      for (Index p = 0; p <= j; ++p) row[p] -= row[i] * l[j] * a.row(j)[p];
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+Side::Side(const View& x, bool single, bool scale, double ridge) {
+  const bool tall = x.cols < x.rows;
+  Moments moments = measure(x, nullptr, tall ? Detail::exact : Detail::diagonal);
+  const double freedom = x.rows - 1;
+  mean = moments.mean();
+  deviations = (moments.squares / freedom).cwiseSqrt() / moments.unit;
+  deviations = (deviations.array() > kEpsilon * mean.array().abs()).select(deviations, 0.0);
+
+  // Without a ridge the units of the columns do not matter, and equal ones show the rank best.
+  scale |= ridge == 0;
+  const double unit = scale ? 1 : unit_scale(std::max(deviations.maxCoeff(), std::sqrt(ridge)));
+  ridge = ridge * unit * unit;
+  factors.setZero(x.cols);
+  double rounding = 0;  // the greatest error of an entry, beside the deviation of its column
+  for (Index j = 0; j < x.cols; ++j) {
+    if (deviations[j] == 0) continue;
+    factors[j] = scale ? 1 / deviations[j] : unit;
+    rounding = std::max(rounding, std::abs(mean[j]) / deviations[j]);
+  }
+  rounding *= single ? 0x1p-23 : kEpsilon;
+  standardised = x.centred(moments.origin, moments.offset).scaled_columns(factors);
+
+  if (tall) {
+    covariance_ = std::move(moments.scatter);
+    const Vector rescale = factors / moments.unit / std::sqrt(freedom);
+    for (Index i = 0; i < x.cols; ++i) {
+      Eigen::Map<Vector> row(&covariance_(i, 0), i + 1);
+      row = (rescale[i] * row).cwiseProduct(rescale.head(i + 1));
+    }
+    mirror_lower(covariance_);
+    // The factor must lose few digits, and must not take the rounding of the input for a direction.
+    if (whiten_by_cholesky(ridge, 1 / std::max(1e-7, square(rounding)))) return;
+    covariance_ = Matrix();
+  }
+  whiten_by_components(x, single, scale, unit, ridge);
+}
+
+bool Side::whiten_by_cholesky(double ridge, double most_gain) {
+  const Index d = factors.size();
+  Vector balance(d);  // gives C + ridge a unit diagonal
+  for (Index j = 0; j < d; ++j) {
+    const double variance = covariance_(j, j) + ridge;
+    balance[j] = factors[j] > 0 && variance > 0 ? 1 / std::sqrt(variance) : 0;
+  }
+  basis = allocate(d, d);
+  basis = balance.asDiagonal() * covariance_ * balance.asDiagonal();
+  basis.diagonal().setOnes();
+  if (!invert_cholesky(basis, 1 / most_gain)) return false;
+  gain = basis.squaredNorm();  // the sum of the inverse eigenvalues
+  if (!(gain <= most_gain)) return false;
+  Index kept = 0;
+  for (Index i = 0; i < d; ++i) {
+    if (balance[i] > 0) basis.row(kept++) = basis.row(i).cwiseProduct(balance.transpose());
+  }
+  basis.conservativeResize(kept, d);
+  return true;
+}
+
+// For dependent columns. The best weights lie in the span of the components, with a ridge too.
+void Side::whiten_by_components(const View& x, bool single, bool scale, double unit, double ridge) {
+  PcaFit pca = whitening_components(x, -1, single, scale);
+  const Vector spread = pca.singular_values * unit / std::sqrt(x.rows - 1.0);
+  const Vector inverse = (spread.array().square() + ridge).rsqrt();
+  const Vector varying = (factors.array() > 0).cast<double>();
+  basis = to_dense(View(pca.components).scaled_rows(inverse).scaled_columns(varying));
+  root_ = to_dense(View(pca.components).scaled_rows(spread).scaled_columns(varying));
+  gain = inverse.squaredNorm() * (scale ? 1 : square(deviations.maxCoeff() * unit));
+}
+
+Matrix Side::times_covariance(const Matrix& weights) const {
+  return covariance_.size() ? product(weights, covariance_)
+                            : product(product(weights, root_.transpose()), root_);
+}
+
+}  // namespace dimfold

@@ -1,0 +1,33 @@
+// One of the two sets of columns in a canonical correlation analysis.
+#pragma once
+
+#include "linalg/view.h"
+
+namespace dimfold {
+
+// The rows of `basis` are the directions in which the standardised columns vary, and
+// basis (C + ridge) basis' = I for their covariance C.
+class Side {
+ public:
+  // The ridge applies to columns of unit variance with `scale`, else to the columns as they are.
+  Side(const View& x, bool single, bool scale, double ridge);
+
+  Index rank() const { return basis.rows(); }
+  // Weights on the standardised columns, one set per row, times C.
+  Matrix times_covariance(const Matrix& weights) const;
+
+  Vector mean, deviations;  // a constant column has the deviation 0
+  Vector factors;           // standardised = (x - mean) * factors
+  View standardised;
+  Matrix basis;
+  double gain = 0;  // the most by which `basis` magnifies the rounding of a covariance
+
+ private:
+  bool whiten_by_cholesky(double ridge, double most_gain);
+  void whiten_by_components(const View& x, bool single, bool scale, double unit, double ridge);
+
+  Matrix covariance_;  // C, or else
+  Matrix root_;        // R with R' R = C
+};
+
+}  // namespace dimfold

@@ -1,0 +1,33 @@
+#include "methods/whitening.h"
+
+namespace dimfold {
+
+PcaFit whitening_components(const View& x, Index count, bool single, bool scale) {
+  PcaOptions options;
+  options.count = count, options.single = single, options.scale = scale, options.whiten = true;
+  PcaFit fit = fit_pca(x, nullptr, options);
+
+  // A column that was computed from others is off by a rounding of its mean and a few of its
+  // spread. PCA must report such a direction where it is above its floor; whitening must not.
+  const double epsilon = single ? 0x1p-23 : kEpsilon, unit = unit_scale(fit.norm);
+  const double mean_factor = epsilon * std::sqrt(fit.weight) * unit;
+  Vector noise = (scale ? fit.mean.cwiseQuotient(fit.scale) : fit.mean) * mean_factor;
+  noise = noise.cwiseAbs2().cwiseMin(1e300);
+  const Index found = fit.components.rows();
+  for (Index i = 0; i < found; ++i) {
+    noise += square(4 * epsilon * fit.singular_values[i] * unit) *
+             fit.components.row(i).cwiseAbs2().transpose();
+  }
+  Index kept = 0;
+  for (Index i = 0; i < found; ++i) {
+    const double value = fit.singular_values[i];
+    if (square(value * unit) <= fit.components.row(i).cwiseAbs2().dot(noise)) continue;
+    fit.components.row(kept) = fit.components.row(i);
+    fit.singular_values[kept++] = value;
+  }
+  fit.components.conservativeResize(kept, x.cols);
+  fit.singular_values.conservativeResize(kept);
+  return fit;
+}
+
+}  // namespace dimfold
