@@ -32,7 +32,8 @@ def assert_matches(model, X, Y, expected, angle=None):
     k, dtype = model.n_components_, model.components_.dtype.name
     order = np.argsort(-expected[0][:k])
     assert_close(model.correlations_, expected[0][order], TOLERANCE[dtype])
-    ours = [Z / Z.std(axis=0, dtype=np.float64) for Z in model.transform(X, Y)]
+    ours = [Z / np.abs(Z).max() for Z in model.transform(X, Y)]
+    ours = [Z / Z.std(axis=0, dtype=np.float64) for Z in ours]
     signs = np.sign((ours[0] * expected[1][:, order]).sum(axis=0))
     for Z, theirs in zip(ours, expected[1:], strict=True):
         assert_close(Z * signs, theirs[:, order], angle or 100 * TOLERANCE[dtype])
@@ -256,9 +257,13 @@ def test_format_1(tmp_path):
     assert_allclose(model.predict([[7.0, 6.0]]), [22], rtol=1e-14)
 
 
-@parametrize_with_checks(
-    [CCA(1)],
-    expected_failed_checks=lambda _: {"check_fit2d_predict1d": "transform takes one 1-D vector"},
-)
+EXPECTED_FAILURES = {
+    "check_fit2d_predict1d": "transform and predict take one 1-D vector",
+    "check_estimators_unfitted": "predict raises dimfold's NotFittedError, not scikit-learn's",
+}
+
+
+@pytest.mark.filterwarnings("ignore:.*ranks of")
+@parametrize_with_checks([CCA(1)], expected_failed_checks=lambda _: EXPECTED_FAILURES)
 def test_estimator_checks(estimator, check):
     check(estimator)

@@ -61,7 +61,9 @@ def test_recovers_a_known_mixture(algorithm, fun, dtype):
 @every_contrast
 @pytest.mark.parametrize("k", [1, 3, 14, 30, 53])
 def test_steps_equal_the_reference(algorithm, fun, k, dtype):
-    Z = (mixture(1501, k, k)[1] * 0.8).astype(dtype)
+    # Far from a solution the iteration is chaotic, and would magnify rounding.
+    S = np.random.default_rng(0).laplace(size=(1501, k))
+    Z = (np.linalg.qr(S)[0] * np.sqrt(len(S))).astype(dtype)
     start = np.eye(k) + 0.1 * noise(k, k) / np.sqrt(k)
     settings = {"fun": fun, "fun_args": {"alpha": 1.5}, "max_iter": 2, "tol": 0, "w_init": start}
     W = FastICA(algorithm=algorithm, whiten=False, **settings).fit(Z).components_

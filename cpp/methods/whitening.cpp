@@ -7,15 +7,15 @@ PcaFit whitening_components(const View& x, Index count, bool single, bool scale)
   options.count = count, options.single = single, options.scale = scale, options.whiten = true;
   PcaFit fit = fit_pca(x, nullptr, options);
 
-  // A column that was computed from others is off by a rounding of its mean and a few of its
-  // spread. PCA must report such a direction where it is above its floor; whitening must not.
-  const double epsilon = single ? 0x1p-23 : kEpsilon, unit = unit_scale(fit.norm);
+  // Rounding gives a null direction some variance, in step with the mean square of each column.
+  // PCA must report that where it is above its floor; whitening must not magnify it.
+  const double epsilon = input_error(single), unit = unit_scale(fit.norm);
   const double mean_factor = epsilon * std::sqrt(fit.weight) * unit;
   Vector noise = (scale ? fit.mean.cwiseQuotient(fit.scale) : fit.mean) * mean_factor;
   noise = noise.cwiseAbs2().cwiseMin(1e300);
   const Index found = fit.components.rows();
   for (Index i = 0; i < found; ++i) {
-    noise += square(4 * epsilon * fit.singular_values[i] * unit) *
+    noise += square(epsilon * fit.singular_values[i] * unit) *
              fit.components.row(i).cwiseAbs2().transpose();
   }
   Index kept = 0;

@@ -6,20 +6,23 @@
 
 #include "linalg/orthonormal.h"
 #include "linalg/product.h"
+#include "methods/cca/joint.h"
 #include "methods/cca/side.h"
 #include "methods/svd.h"
 #include "runtime/call.h"
+#include "runtime/parallel.h"
 
 namespace dimfold {
 namespace {
 
-Matrix whitened_cross_covariance(const Side& x, const Side& y) {
+// `cross` is the cross-scatter of the standardised columns, or empty if that is not known yet.
+Matrix whitened_cross_covariance(const Side& x, const Side& y, const View& cross) {
   const View &a = x.standardised, &b = y.standardised;
   const Index n = a.rows;
   Call::report("cross-covariance", 0);
   if (std::max(a.cols, b.cols) < n && x.gain * y.gain <= 1e14) {
-    const Matrix cross = product(a.transposed(), b);
-    return product(product(x.basis, cross), y.basis.transpose()) / (n - 1.0);
+    const Matrix half = product(x.basis, cross.data ? cross : View(product(a.transposed(), b)));
+    return product(half, y.basis.transpose()) / (n - 1.0);
   }
   // Whitening the rows first keeps the small directions, and forms no wide matrix.
   Matrix sum = zeros(x.rank(), y.rank());
@@ -83,6 +86,96 @@ void finish(CcaDirections& side, const Vector& signs, Index count) {
   }
 }
 
+// From the data itself: an error in the directions enters these only by its square.
+Vector measured_correlations(const Side& x, const Matrix& u, const Side& y, const Matrix& v) {
+  const Index n = x.standardised.rows, k = u.rows(), step = even_step(n, 512);
+  const Packed<double> left(View(u).scaled_columns(x.factors).transposed());
+  const Packed<double> right(View(v).scaled_columns(y.factors).transposed());
+  View a = x.standardised, b = y.standardised;
+  a.col_scale = b.col_scale = {};
+  Matrix sums = Matrix::Zero(3, k);  // of s t, s s and t t
+  ordered_reduce<Matrix>(
+      ceil_div(n, step), 2.0 * n * (a.cols + b.cols) * (k + 8),
+      [&](Index task, Matrix& part) {
+        const Index first = task * step, rows = std::min(step, n - first);
+        Matrix s(rows, k), t(rows, k);
+        left.multiply(a.middle_rows(first, rows), s);
+        right.multiply(b.middle_rows(first, rows), t);
+        part.setZero(3, k);
+        for (Index i = 0; i < rows; ++i) {
+          part.row(0) += s.row(i).cwiseProduct(t.row(i));
+          part.row(1) += s.row(i).cwiseAbs2(), part.row(2) += t.row(i).cwiseAbs2();
+        }
+      },
+      [&](const Matrix& part) { sums += part; });
+  return sums.row(0).cwiseQuotient(sums.row(1).cwiseProduct(sums.row(2)).cwiseSqrt());
+}
+
+struct Problem {
+  const CcaInput &x, &y;
+  Index count;
+  bool scale;
+
+  // Integer products pay for all but narrow data. Bytes multiply exactly.
+  bool suits_integers() const {
+    const Index d = x.data.cols + y.data.cols;
+    const auto bytes = [](const CcaInput& in) { return size_of(in.data.dtype) == 1; };
+    const bool rounded = x.single && (y.single || bytes(y)) && 8 * count <= d && x.data.rows >= 2048;
+    return d >= 128 && d < x.data.rows && (rounded || (bytes(x) && bytes(y)));
+  }
+
+  std::optional<CcaFit> solve_in_integers() const {
+    const Index d = x.data.cols, q = y.data.cols;
+    const std::optional<Moments> joint = measure_jointly(x.data, y.data);
+    if (!joint) return {};
+    const Side left(x.data, columns_of(*joint, 0, d), x.single, scale, x.ridge);
+    if (!left.resolved) return {};
+    const Side right(y.data, columns_of(*joint, d, q), y.single, scale, y.ridge);
+    if (!right.resolved) return {};
+    const View cross = View(joint->scatter.bottomLeftCorner(q, d))
+                           .scaled_rows(right.factors / joint->unit)
+                           .scaled_columns(left.factors / joint->unit);
+    return solve(left, right, cross.transposed(), joint->noise.size() > 0);
+  }
+
+  CcaFit solve_in_float64() const {
+    const auto side = [&](const CcaInput& in) {
+      const Detail detail = in.data.cols < in.data.rows ? Detail::exact : Detail::diagonal;
+      return Side(in.data, measure(in.data, nullptr, detail), in.single, scale, in.ridge);
+    };
+    const Side left = side(x), right = side(y);
+    return solve(left, right, {}, false);
+  }
+
+  CcaFit solve(const Side& left, const Side& right, const View& cross, bool rounded) const {
+    const Index found = std::min({count, left.rank(), right.rank()});
+    Matrix a(found, x.data.cols), b(found, y.data.cols);
+    CcaFit fit;
+    fit.correlations.setZero(count);
+    if (found > 0) {
+      const Svd pairs = svd(whitened_cross_covariance(left, right, cross), found, false);
+      Matrix u = product(pairs.left, left.basis), v = product(pairs.right, right.basis);
+      // A ridge leaves the scores with less than unit variance, and so can change their order.
+      Vector values = pairs.values.cwiseProduct(standardise_scores(left, u));
+      values = values.cwiseProduct(standardise_scores(right, v));
+      if (rounded) values = measured_correlations(left, u, right, v);
+      values = values.cwiseMax(0.0).cwiseMin(1.0);
+      std::vector<Index> order(found);
+      std::iota(order.begin(), order.end(), 0);
+      std::stable_sort(order.begin(), order.end(),
+                       [&](Index i, Index j) { return values[i] > values[j]; });
+      for (Index i = 0; i < found; ++i) {
+        a.row(i) = u.row(order[i]), b.row(i) = v.row(order[i]);
+        fit.correlations[i] = values[order[i]];
+      }
+    }
+    fit.x = describe(left, a, x.ridge > 0, scale), fit.y = describe(right, b, y.ridge > 0, scale);
+    const Vector signs = fix_signs(Matrix(fit.x.weights));
+    finish(fit.x, signs, count), finish(fit.y, signs, count);
+    return fit;
+  }
+};
+
 }  // namespace
 
 CcaFit fit_cca(const CcaInput& x, const CcaInput& y, Index count, bool scale) {
@@ -90,32 +183,11 @@ CcaFit fit_cca(const CcaInput& x, const CcaInput& y, Index count, bool scale) {
       count > std::min(x.data.cols, y.data.cols)) {
     throw std::invalid_argument("the shapes do not allow this many canonical pairs");
   }
-  const Side left(x.data, x.single, scale, x.ridge), right(y.data, y.single, scale, y.ridge);
-  const Index found = std::min({count, left.rank(), right.rank()});
-  Matrix a(found, x.data.cols), b(found, y.data.cols);
-  CcaFit fit;
-  fit.correlations.setZero(count);
-  if (found > 0) {
-    const Svd pairs = svd(whitened_cross_covariance(left, right), found, false);
-    Matrix u = product(pairs.left, left.basis), v = product(pairs.right, right.basis);
-    // A ridge leaves the scores with less than unit variance, and so can change their order.
-    Vector values = pairs.values.cwiseProduct(standardise_scores(left, u));
-    values = values.cwiseProduct(standardise_scores(right, v)).cwiseMin(1.0);
-    std::vector<Index> order(found);
-    std::iota(order.begin(), order.end(), 0);
-    if (x.ridge > 0 || y.ridge > 0) {
-      std::stable_sort(order.begin(), order.end(),
-                       [&](Index i, Index j) { return values[i] > values[j]; });
-    }
-    for (Index i = 0; i < found; ++i) {
-      a.row(i) = u.row(order[i]), b.row(i) = v.row(order[i]);
-      fit.correlations[i] = std::min(values[order[i]], i ? fit.correlations[i - 1] : 1.0);
-    }
+  const Problem problem{x, y, count, scale};
+  if (problem.suits_integers()) {
+    if (auto fit = problem.solve_in_integers()) return std::move(*fit);
   }
-  fit.x = describe(left, a, x.ridge > 0, scale), fit.y = describe(right, b, y.ridge > 0, scale);
-  const Vector signs = fix_signs(Matrix(fit.x.weights));
-  finish(fit.x, signs, count), finish(fit.y, signs, count);
-  return fit;
+  return problem.solve_in_float64();
 }
 
 }  // namespace dimfold

@@ -1,11 +1,12 @@
 #include "methods/cca/side.h"
 
-#include "linalg/moments.h"
 #include "linalg/product.h"
 #include "methods/whitening.h"
 
 namespace dimfold {
 namespace {
+
+constexpr double kMostResidual = 5e-4;
 
 // Replaces A = L L' by the inverse of L, unless a pivot is below `least`. It reads the lower
 // triangle. With B the inverse: L21 = A21 B11', and B21 = -B22 L21 B11.
@@ -41,9 +42,7 @@ bool invert_cholesky(Block<double> a, double least) {
 
 }  // namespace
 
-Side::Side(const View& x, bool single, bool scale, double ridge) {
-  const bool tall = x.cols < x.rows;
-  Moments moments = measure(x, nullptr, tall ? Detail::exact : Detail::diagonal);
+Side::Side(const View& x, Moments moments, bool single, bool scale, double ridge) {
   const double freedom = x.rows - 1;
   mean = moments.mean();
   deviations = (moments.squares / freedom).cwiseSqrt() / moments.unit;
@@ -60,10 +59,10 @@ Side::Side(const View& x, bool single, bool scale, double ridge) {
     factors[j] = scale ? 1 / deviations[j] : unit;
     rounding = std::max(rounding, std::abs(mean[j]) / deviations[j]);
   }
-  rounding *= single ? 0x1p-23 : kEpsilon;
+  rounding *= input_error(single);
   standardised = x.centred(moments.origin, moments.offset).scaled_columns(factors);
 
-  if (tall) {
+  if (!moments.diagonal) {
     covariance_ = std::move(moments.scatter);
     const Vector rescale = factors / moments.unit / std::sqrt(freedom);
     for (Index i = 0; i < x.cols; ++i) {
@@ -72,7 +71,17 @@ Side::Side(const View& x, bool single, bool scale, double ridge) {
     }
     mirror_lower(covariance_);
     // The factor must lose few digits, and must not take the rounding of the input for a direction.
-    if (whiten_by_cholesky(ridge, 1 / std::max(1e-7, square(rounding)))) return;
+    const bool factored = whiten_by_cholesky(ridge, 1 / std::max(1e-7, square(rounding)));
+    if (moments.noise.size()) {
+      // Independent errors average out over the rows. What is left of them in a whitened direction
+      // lowers its correlation by about its square.
+      const Vector noise = moments.noise.cwiseProduct(rescale.cwiseAbs2());
+      double squares = 0;
+      for (Index i = 0; factored && i < rank(); ++i) squares += basis.row(i).cwiseAbs2().dot(noise);
+      resolved = factored && squares <= square(kMostResidual);
+      return;
+    }
+    if (factored) return;
     covariance_ = Matrix();
   }
   whiten_by_components(x, single, scale, unit, ridge);

@@ -1,7 +1,7 @@
 // One of the two sets of columns in a canonical correlation analysis.
 #pragma once
 
-#include "linalg/view.h"
+#include "linalg/moments.h"
 
 namespace dimfold {
 
@@ -10,7 +10,8 @@ namespace dimfold {
 class Side {
  public:
   // The ridge applies to columns of unit variance with `scale`, else to the columns as they are.
-  Side(const View& x, bool single, bool scale, double ridge);
+  // Rounded moments may prove too coarse, which leaves `resolved` false and no basis.
+  Side(const View& x, Moments moments, bool single, bool scale, double ridge);
 
   Index rank() const { return basis.rows(); }
   // Weights on the standardised columns, one set per row, times C.
@@ -20,6 +21,7 @@ class Side {
   Vector factors;           // standardised = (x - mean) * factors
   View standardised;
   Matrix basis;
+  bool resolved = true;
   double gain = 0;  // the most by which `basis` magnifies the rounding of a covariance
 
  private:
