@@ -27,11 +27,11 @@ def views(n=500, d=7, q=5, dtype="float64"):
     return (X * np.linspace(1, 3, d)).astype(dtype), Y.astype(dtype)
 
 
-def assert_matches(model, X, Y, expected, angle=None):
+def assert_matches(model, X, Y, expected, angle=None, tol=None):
     """The correlations are the reference's, and so are the scores, up to their scale."""
     k, dtype = model.n_components_, model.components_.dtype.name
     order = np.argsort(-expected[0][:k])
-    assert_close(model.correlations_, expected[0][order], TOLERANCE[dtype])
+    assert_close(model.correlations_, expected[0][order], tol or TOLERANCE[dtype])
     ours = [Z / np.abs(Z).max() for Z in model.transform(X, Y)]
     ours = [Z / Z.std(axis=0, dtype=np.float64) for Z in ours]
     signs = np.sign((ours[0] * expected[1][:, order]).sum(axis=0))
@@ -40,12 +40,59 @@ def assert_matches(model, X, Y, expected, angle=None):
 
 
 @pytest.mark.kernels
-@pytest.mark.parametrize("shape", [(500, 7, 5), (500, 3, 40), (3001, 130, 75)])
+@pytest.mark.parametrize("shape", [(500, 7, 5), (500, 3, 40), (1500, 130, 75)])
 def test_equals_the_reference(shape, dtype):
     X, Y = views(*shape, dtype)
     model = CCA(3).fit(X, Y)
     assert model.correlations_.dtype == model.x_weights_.dtype == model.coef_.dtype == dtype
     assert_matches(model, X, Y, cca(X, Y))
+
+
+def unchanged(X):
+    pass
+
+
+def huge_first_row(X):
+    X[0] *= 1e3
+
+
+def growing_column(X):
+    X[:, 0] = np.arange(len(X)) * 1e3
+
+
+def large_mean(X):
+    X += 1e4
+
+
+def tiny_values(X):
+    X *= 1e-25
+
+
+def nearly_repeated_column(X):
+    X[:, 1] = X[:, 0] + 1e-2 * X[:, 1]
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("ridge", [0, 0.1])
+@pytest.mark.parametrize(
+    "spoil",
+    [unchanged, huge_first_row, growing_column, large_mean, tiny_values, nearly_repeated_column],
+)
+def test_float32_that_is_large_enough_to_be_rounded(spoil, ridge):
+    X, Y = views(2501, 90, 45, "float32")
+    spoil(X)
+    # The documented residual of 5e-4 turns a direction by that much over the gap to the next.
+    expected = cca(X, Y, (ridge, ridge))
+    model = CCA(2, regularization=ridge).fit(X, Y)
+    gap = -np.diff(expected[0][:3]).max()
+    assert_matches(model, X, Y, expected, 5e-4 / gap, 1e-5 if ridge else None)
+
+
+@pytest.mark.kernels
+def test_bytes_are_summed_exactly():
+    X, Y = views(1500, 90, 45)
+    X, Y = (X * 8 + 100).astype("u1"), (Y * 8).astype("i1")
+    assert_matches(CCA(3).fit(X, Y), X, Y, cca(X, Y))
 
 
 @pytest.mark.parametrize("scale", [False, True])
@@ -109,12 +156,14 @@ def test_collinear_columns_in_any_order(extra, dtype):
     assert_close(shuffled.x_weights_, model.x_weights_[order], 100 * TOLERANCE[dtype])
 
 
-def test_one_hot_targets_have_one_pair_fewer():
+@pytest.mark.parametrize("ridge", [0, 0.1])
+def test_one_hot_targets_have_one_pair_fewer(ridge):
     X, Y = views()
     classes = np.eye(3, dtype=bool)[Y[:, :3].argmax(axis=1)]
     with pytest.warns(UserWarning, match="only 2 of the 3 pairs"):
-        model = CCA(3).fit(X, classes)
-    assert_close(model.correlations_, [*cca(X, classes[:, :2])[0], 0], 1e-12)
+        model = CCA(3, regularization=ridge).fit(X, classes)
+    expected = cca(X, classes, (ridge, ridge)) if ridge else cca(X, classes[:, :2])
+    assert_close(model.correlations_, [*expected[0][:2], 0], 1e-12)
     assert not np.hstack(model.transform(X, classes))[:, 2::3].any()
 
 

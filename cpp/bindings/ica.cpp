@@ -37,7 +37,8 @@ void bind_ica(py::module_& module) {
       options.contrast = contrast_named(contrast.cast<std::string>());
     else
       options.custom = contrast_calling(contrast);
-    IcaFit fit = run.execute(cost_of(data, 100.0 * max_iter), [&] { return fit_ica(data, options); });
+    IcaFit fit =
+        run.execute(cost_of(data, 100.0 * max_iter), [&] { return fit_ica(data, options); });
     return py::make_tuple(std::move(fit.unmixing), std::move(fit.patterns),
                           std::move(fit.whitening), std::move(fit.mean), fit.iterations,
                           fit.converged);

@@ -19,10 +19,8 @@ namespace {
 Matrix whitened_cross_covariance(const Side& x, const Side& y, const View& cross) {
   const View &a = x.standardised, &b = y.standardised;
   const Index n = a.rows;
-  Call::report("cross-covariance", 0);
-  if (std::max(a.cols, b.cols) < n && x.gain * y.gain <= 1e14) {
-    const Matrix half = product(x.basis, cross.data ? cross : View(product(a.transposed(), b)));
-    return product(half, y.basis.transpose()) / (n - 1.0);
+  if (cross.data && x.gain * y.gain <= 1e14) {
+    return product(product(x.basis, cross), y.basis.transpose()) / (n - 1.0);
   }
   // Whitening the rows first keeps the small directions, and forms no wide matrix.
   Matrix sum = zeros(x.rank(), y.rank());
@@ -116,17 +114,16 @@ struct Problem {
   Index count;
   bool scale;
 
-  // Integer products pay for all but narrow data. Bytes multiply exactly.
-  bool suits_integers() const {
+  // Rounding to int16 needs many rows to average out, and few pairs beside the columns to pay.
+  bool may_round() const {
     const Index d = x.data.cols + y.data.cols;
-    const auto bytes = [](const CcaInput& in) { return size_of(in.data.dtype) == 1; };
-    const bool rounded = x.single && (y.single || bytes(y)) && 8 * count <= d && x.data.rows >= 2048;
-    return d >= 128 && d < x.data.rows && (rounded || (bytes(x) && bytes(y)));
+    return x.single && (y.single || size_of(y.data.dtype) == 1) && x.data.rows >= 2048 &&
+           d >= std::max<Index>(128, 8 * count);
   }
 
-  std::optional<CcaFit> solve_in_integers() const {
+  std::optional<CcaFit> solve_jointly(bool rounded) const {
     const Index d = x.data.cols, q = y.data.cols;
-    const std::optional<Moments> joint = measure_jointly(x.data, y.data);
+    const std::optional<Moments> joint = measure_jointly(x.data, y.data, rounded);
     if (!joint) return {};
     const Side left(x.data, columns_of(*joint, 0, d), x.single, scale, x.ridge);
     if (!left.resolved) return {};
@@ -135,19 +132,23 @@ struct Problem {
     const View cross = View(joint->scatter.bottomLeftCorner(q, d))
                            .scaled_rows(right.factors / joint->unit)
                            .scaled_columns(left.factors / joint->unit);
-    return solve(left, right, cross.transposed(), joint->noise.size() > 0);
+    return solve(left, right, cross.transposed(), rounded);
   }
 
-  CcaFit solve_in_float64() const {
+  // For wide data, and wherever the joint covariance is not enough.
+  // Without `factor`, both are whitened by PCA, which always succeeds.
+  std::optional<CcaFit> solve_apart(bool factor) const {
     const auto side = [&](const CcaInput& in) {
-      const Detail detail = in.data.cols < in.data.rows ? Detail::exact : Detail::diagonal;
+      const Detail detail =
+          factor && in.data.cols < in.data.rows ? Detail::exact : Detail::diagonal;
       return Side(in.data, measure(in.data, nullptr, detail), in.single, scale, in.ridge);
     };
     const Side left = side(x), right = side(y);
     return solve(left, right, {}, false);
   }
 
-  CcaFit solve(const Side& left, const Side& right, const View& cross, bool rounded) const {
+  std::optional<CcaFit> solve(const Side& left, const Side& right, const View& cross,
+                              bool rounded) const {
     const Index found = std::min({count, left.rank(), right.rank()});
     Matrix a(found, x.data.cols), b(found, y.data.cols);
     CcaFit fit;
@@ -155,6 +156,7 @@ struct Problem {
     if (found > 0) {
       const Svd pairs = svd(whitened_cross_covariance(left, right, cross), found, false);
       Matrix u = product(pairs.left, left.basis), v = product(pairs.right, right.basis);
+      if (!left.varies_along(u) || !right.varies_along(v)) return {};
       // A ridge leaves the scores with less than unit variance, and so can change their order.
       Vector values = pairs.values.cwiseProduct(standardise_scores(left, u));
       values = values.cwiseProduct(standardise_scores(right, v));
@@ -184,10 +186,13 @@ CcaFit fit_cca(const CcaInput& x, const CcaInput& y, Index count, bool scale) {
     throw std::invalid_argument("the shapes do not allow this many canonical pairs");
   }
   const Problem problem{x, y, count, scale};
-  if (problem.suits_integers()) {
-    if (auto fit = problem.solve_in_integers()) return std::move(*fit);
-  }
-  return problem.solve_in_float64();
+  const bool tall = x.data.cols + y.data.cols < x.data.rows;
+  std::optional<CcaFit> fit;
+  if (tall && problem.may_round()) fit = problem.solve_jointly(true);
+  if (tall && !fit) fit = problem.solve_jointly(false);
+  if (!tall) fit = problem.solve_apart(true);
+  if (!fit) fit = problem.solve_apart(false);
+  return std::move(*fit);
 }
 
 }  // namespace dimfold

@@ -71,7 +71,9 @@ Side::Side(const View& x, Moments moments, bool single, bool scale, double ridge
     }
     mirror_lower(covariance_);
     // The factor must lose few digits, and must not take the rounding of the input for a direction.
-    const bool factored = whiten_by_cholesky(ridge, 1 / std::max(1e-7, square(rounding)));
+    const double least = std::max(1e-7, square(rounding));
+    const bool factored = whiten_by_cholesky(ridge, 1 / least);
+    if (factored && ridge > 0) least_share_ = std::max(least, moments.noise.size() ? 1e-3 : 0);
     if (moments.noise.size()) {
       // Independent errors average out over the rows. What is left of them in a whitened direction
       // lowers its correlation by about its square.
@@ -117,6 +119,17 @@ void Side::whiten_by_components(const View& x, bool single, bool scale, double u
   basis = to_dense(View(pca.components).scaled_rows(inverse).scaled_columns(varying));
   root_ = to_dense(View(pca.components).scaled_rows(spread).scaled_columns(varying));
   gain = inverse.squaredNorm() * (scale ? 1 : square(deviations.maxCoeff() * unit));
+}
+
+bool Side::varies_along(const Matrix& weights) const {
+  if (least_share_ == 0) return true;
+  const Matrix images = times_covariance(weights);
+  const Vector variances = covariance_.diagonal();
+  for (Index i = 0; i < weights.rows(); ++i) {
+    const auto row = weights.row(i);
+    if (images.row(i).dot(row) <= least_share_ * row.cwiseAbs2().dot(variances)) return false;
+  }
+  return true;
 }
 
 Matrix Side::times_covariance(const Matrix& weights) const {

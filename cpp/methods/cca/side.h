@@ -16,6 +16,9 @@ class Side {
   Index rank() const { return basis.rows(); }
   // Weights on the standardised columns, one set per row, times C.
   Matrix times_covariance(const Matrix& weights) const;
+  // False if a row of weights has a variance that may be mere rounding. A ridge lets that happen,
+  // because it hides dependent columns from the Cholesky factor.
+  bool varies_along(const Matrix& weights) const;
 
   Vector mean, deviations;  // a constant column has the deviation 0
   Vector factors;           // standardised = (x - mean) * factors
@@ -28,8 +31,9 @@ class Side {
   bool whiten_by_cholesky(double ridge, double most_gain);
   void whiten_by_components(const View& x, bool single, bool scale, double unit, double ridge);
 
-  Matrix covariance_;  // C, or else
-  Matrix root_;        // R with R' R = C
+  double least_share_ = 0;  // of the columns' variance that a direction needs to count
+  Matrix covariance_;       // C, or else
+  Matrix root_;             // R with R' R = C
 };
 
 }  // namespace dimfold

@@ -95,8 +95,21 @@ class BlockedSamples {
 
   static void panel_product(const T* a, Index a_row, Index a_depth, const T* b, Index b_depth,
                             Index depth, Block<T> c, Update update) {
-    kernels_for<T>().product(
-        {a, a_row, a_depth, b, b_depth, c.data, c.stride, c.rows, c.cols, depth, update, {}, {}, {}, {}});
+    kernels_for<T>().product({a,
+                              a_row,
+                              a_depth,
+                              b,
+                              b_depth,
+                              c.data,
+                              c.stride,
+                              c.rows,
+                              c.cols,
+                              depth,
+                              update,
+                              {},
+                              {},
+                              {},
+                              {}});
   }
 
   // sums += Z g(Z' W'): a vector holds several sources of one sample.
