@@ -13,7 +13,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import dimfold
 from dimfold import CCA
-from helpers import assert_close, fitted_state, noise, orthonormal, output_of, rounding
+from helpers import ACCURACY, assert_close, fitted_state, noise, orthonormal, output_of, rounding
 from reference.cca import cca
 
 TOLERANCE = {"float32": 1e-6, "float64": 1e-9}  # of a correlation
@@ -85,7 +85,9 @@ def test_float32_that_is_large_enough_to_be_rounded(spoil, ridge):
     expected = cca(X, Y, (ridge, ridge))
     model = CCA(2, regularization=ridge).fit(X, Y)
     gap = -np.diff(expected[0][:3]).max()
-    assert_matches(model, X, Y, expected, 5e-4 / gap, 1e-5 if ridge else None)
+    # With a ridge the correlation is not at its maximum, so the turn reaches it in first order.
+    tol = ACCURACY["float32"].relative if ridge else None
+    assert_matches(model, X, Y, expected, 5e-4 / gap, tol)
 
 
 @pytest.mark.kernels
@@ -265,6 +267,13 @@ def test_errors_keep_the_previous_fit():
         with pytest.raises(ValueError, match=message):
             call()
     assert fitted_state(model) == before
+
+
+def test_nan_in_large_float32_is_located():
+    X, Y = views(2501, 90, 45, "float32")
+    Y[2000, 3] = np.nan
+    with pytest.raises(ValueError, match="NaN in row 2000, column 3"):
+        CCA().fit(X, Y)
 
 
 def test_ctrl_c():

@@ -19,6 +19,6 @@ def fit_ica(
 ) -> tuple[Array, Array, Array, Array, int, bool]:
     """(unmixing, mixing.T, whitening, mean, iterations, converged), for sources of unit variance.
 
-    There are fewer than `count` rows where the rank is lower. An empty `start` is drawn from `seed`.
+    A lower rank gives fewer than `count` rows. An empty `start` is drawn from `seed`.
     A callable maps sources in rows to their g, and to the mean of g' for each.
     """
