@@ -1,10 +1,197 @@
 #include "kernels/autoencoder.h"
 
-#include "kernels/simd.h"
+#include "kernels/elementary.h"
 
 namespace dimfold::DIMFOLD_ISA {
 
+// How the shared product tile ends for int16 factors and a float result. It must be declared first.
+template <int Height, int Vectors>
+DIMFOLD_INLINE void write_tile(const Product<Pair, Pair, float>& p, Index row,
+                               Vec<Pair> (&sums)[Height][Vectors]) {
+  constexpr int lanes = kLanes<float>;
+  const Index c_row = p.c_row, last_count = p.cols - (Vectors - 1) * lanes;
+  const float *const a_unit = p.a_unit + row, *const b_unit = p.b_unit, *const biases = p.bias;
+  float* const c = p.c + row * c_row;
+  DIMFOLD_UNROLL for (int v = 0; v < Vectors; ++v) {
+    const Vec<float> unit = load(b_unit + v * lanes);
+    const Vec<float> bias = biases ? load(biases + v * lanes) : Vec<float>{};
+    DIMFOLD_UNROLL for (int i = 0; i < Height; ++i) {
+      const Vec<float> sum = __builtin_convertvector(sums[i][v], Vec<float>) * unit;
+      store_first(c + i * c_row + v * lanes, sum * a_unit[i] + bias,
+                  v < Vectors - 1 ? lanes : last_count);
+    }
+  }
+}
+
+}  // namespace dimfold::DIMFOLD_ISA
+
+#include "kernels/product_kernel.h"
+
+namespace dimfold::DIMFOLD_ISA {
+namespace {
+
+using Floats = Vec<float>;
+constexpr int kWidth = kLanes<float>;
+
+DIMFOLD_INLINE Floats root(Floats x) {
+#if defined(__AVX512F__)
+  return _mm512_maskz_sqrt_ps(0xffff, x);
+#elif defined(__AVX2__)
+  return _mm256_sqrt_ps(x);
+#else
+  DIMFOLD_UNROLL for (int i = 0; i < kWidth; ++i) x[i] = __builtin_sqrtf(x[i]);
+  return x;
+#endif
+}
+
+// Calls body(first, count) for each vector; `count` is a constant for all but the last.
+template <class T, class Body>
+DIMFOLD_INLINE void each_vector(Index count, const Body& body) {
+  Index j = 0;
+  for (; j + kLanes<T> <= count; j += kLanes<T>) body(j, kLanes<T>);
+  if (j < count) body(j, count - j);
+}
+
+// NaN stays NaN, so that divergence shows in the loss.
+template <class T>
+void activate(Activation activation, T* values, Index count) {
+  const auto apply = [&](auto function) {
+    each_vector<T>(count, [&](Index j, Index n) {
+      store_first(values + j, function(load_first(values + j, n)), n);
+    });
+  };
+  if (activation == Activation::relu) apply([](Vec<T> x) { return x < 0 ? Vec<T>{} : x; });
+  if (activation == Activation::tanh) apply([](Vec<T> x) { return tanh(x); });
+  if (activation == Activation::elu) {
+    apply([](Vec<T> x) {
+      Vec<T> power, rest;
+      exp_parts(x < -40 ? broadcast(T(-40)) : x, power, rest);
+      return x < 0 ? power * rest + (power - 1) : x;
+    });
+  }
+}
+
+void chain(Activation activation, const float* values, float* errors, Index count) {
+  const auto apply = [&](auto function) {
+    each_vector<float>(count, [&](Index j, Index n) {
+      store_first(errors + j, function(load_first(values + j, n), load_first(errors + j, n)), n);
+    });
+  };
+  if (activation == Activation::relu)
+    apply([](Floats y, Floats e) { return y > 0 ? e : Floats{}; });
+  if (activation == Activation::elu)
+    apply([](Floats y, Floats e) { return y > 0 ? e : e + e * y; });
+  if (activation == Activation::tanh) apply([](Floats y, Floats e) { return e * (1 - y * y); });
+}
+
+void narrow(const double* __restrict values, const double* __restrict factors, Index count,
+            float* __restrict out) {
+  for (Index j = 0; j < count; ++j) out[j] = float(values[j] * factors[j]);
+}
+
+float residual(float* values, const float* targets, Index count) {
+  Floats squares{};
+  each_vector<float>(count, [&](Index j, Index n) {
+    const Floats error = load_first(values + j, n) - load_first(targets + j, n);
+    store_first(values + j, error, n);
+    squares += error * error;
+  });
+  return lane_sum(squares);
+}
+
+// The moments of a dead unit decay for ever, and subnormal numbers are many times slower. Anything
+// this far below epsilon moves no weight, so it becomes 0, or a floor, before it gets there.
+DIMFOLD_INLINE Floats flushed(Floats x) {
+  const auto magnitude = (Floats)((Vec<Pair>)x & 0x7fffffff);
+  return magnitude < 1e-16f ? Floats{} : x;
+}
+
+void adam(const AdamStep& step, const float* gradient, Index count, float* weights,
+          float* moments) {
+  const float gain = step.gain, rate = step.rate, epsilon = step.epsilon;
+  for (Index j = 0; j < count; j += kWidth, moments += 2 * kWidth) {
+    const Floats g = flushed(load(gradient + j) * gain);
+    const Floats m = flushed(load(moments) * float(kAdamMeanDecay) + g * float(1 - kAdamMeanDecay));
+    const Floats v = load(moments + kWidth) * float(kAdamSquareDecay) +
+                     (g * g * float(1 - kAdamSquareDecay) + 1e-35f);
+    store(moments, m);
+    store(moments + kWidth, v);
+    store(weights + j, load(weights + j) - rate * m / (root(v) + epsilon));
+  }
+}
+
+// The value of one step on lines with these sums of squares. The floor keeps its inverse finite.
+DIMFOLD_INLINE Floats unit_of(Floats squares) { return root(squares + 1e-24f) * (1.0f / 32700); }
+
+DIMFOLD_INLINE Vec<Pair> rounded_pair(Floats first, Floats second, Floats scale) {
+  constexpr float rounder = FloatFormat<Floats>::rounder;
+  using Bits = Vec<std::uint32_t>;
+  return (Vec<Pair>)(((Bits)(first * scale + rounder) & 0xffff) | (Bits)(second * scale + rounder)
+                                                                      << 16);
+}
+
+void round_rows(const Rows& a, Pair* out, Index out_row, float* units) {
+  const Index cols = a.cols, whole = cols - cols % (2 * kWidth), rest = cols - whole;
+  for (Index i = 0; i < a.rows; ++i, out += out_row) {
+    const float* row = a.data + i * a.stride;
+    const Floats last0 = load_first(row + whole, rest);
+    const Floats last1 = rest > kWidth ? load_first(row + whole + kWidth, rest - kWidth) : Floats{};
+    Floats squares0 = last0 * last0, squares1 = last1 * last1;
+    for (Index j = 0; j < whole; j += 2 * kWidth) {
+      const Floats x = load(row + j), y = load(row + j + kWidth);
+      squares0 += x * x, squares1 += y * y;
+    }
+    const Floats unit = unit_of(broadcast(lane_sum(squares0 + squares1))), scale = 1 / unit;
+    units[i] = unit[0];
+    const auto put = [&](Index j, Floats x, Floats y) {
+      store(out + j / 2, rounded_pair(every_other<0>(x, y), every_other<1>(x, y), scale));
+    };
+    for (Index j = 0; j < whole; j += 2 * kWidth) put(j, load(row + j), load(row + j + kWidth));
+    if (rest) put(whole, last0, last1);
+  }
+}
+
+template <int Vectors>
+void round_panel(const Rows& a, Pair* out, float* units) {
+  const float* const data = a.data;
+  const Index rows = a.rows, stride = a.stride;
+  const auto each_pair = [&](auto body) __attribute__((always_inline)) {
+    Index i = 0;
+    for (; i + 2 <= rows; i += 2) {
+      const float* row = data + i * stride;
+      DIMFOLD_UNROLL for (int v = 0; v < Vectors; ++v) {
+        body(v, load(row + v * kWidth), load(row + stride + v * kWidth));
+      }
+    }
+    if (i == rows) return;
+    DIMFOLD_UNROLL for (int v = 0; v < Vectors; ++v) {
+      body(v, load(data + i * stride + v * kWidth), Floats{});
+    }
+  };
+  Floats squares[Vectors] = {}, scales[Vectors];
+  each_pair([&](int v, Floats x, Floats y) { squares[v] += x * x + y * y; });
+  DIMFOLD_UNROLL for (int v = 0; v < Vectors; ++v) {
+    const Floats unit = unit_of(squares[v]);
+    store(units + v * kWidth, unit);
+    scales[v] = 1 / unit;
+  }
+  each_pair([&](int v, Floats x, Floats y) {
+    store(out, rounded_pair(x, y, scales[v]));
+    out += kWidth;
+  });
+}
+
+void round_columns(const Rows& a, Pair* out, float* units) {
+  if (a.cols > 2 * kWidth) return round_panel<3>(a, out, units);
+  if (a.cols > kWidth) return round_panel<2>(a, out, units);
+  round_panel<1>(a, out, units);
+}
+
+}  // namespace
+
 extern const AutoencoderKernels kAutoencoderKernels;
-constexpr AutoencoderKernels kAutoencoderKernels = {};
+constexpr AutoencoderKernels kAutoencoderKernels = {
+    activate<float>, activate<double>,          chain, narrow, residual, adam, round_rows,
+    round_columns,   product<Pair, Pair, float>};
 
 }  // namespace dimfold::DIMFOLD_ISA
