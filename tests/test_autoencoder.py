@@ -69,9 +69,8 @@ def test_gradient_at_the_edges_of_panels(n, widths, rounded):
 
 
 @pytest.mark.kernels
-@pytest.mark.parametrize("pattern", [np.ones, np.eye], ids=["parallel", "one-hot"])
-def test_rounded_products_do_not_overflow(pattern):
-    X = np.ones((64, 64)) if pattern is np.ones else np.eye(64)
+@pytest.mark.parametrize("X", [np.ones((64, 64)), np.eye(64)], ids=["parallel", "one-hot"])
+def test_rounded_products_do_not_overflow(X):
     layers = [np.vstack([-2 * X, np.zeros(64)])] * 2
     actual = _core.autoencoder_gradient(X, layers, "identity", True)
     for ours, expected in zip(actual, reference.gradient(layers, X, "identity"), strict=True):

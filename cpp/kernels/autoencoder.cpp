@@ -109,7 +109,9 @@ DIMFOLD_INLINE Floats flushed(Floats x) {
 void adam(const AdamStep& step, const float* gradient, Index count, float* weights,
           float* moments) {
   const float gain = step.gain, rate = step.rate, epsilon = step.epsilon;
+  const auto next = reinterpret_cast<std::uintptr_t>(weights + count);  // those of the next call
   for (Index j = 0; j < count; j += kWidth, moments += 2 * kWidth) {
+    __builtin_prefetch(reinterpret_cast<const void*>(next + j * sizeof(float)), 1, 2);
     const Floats g = flushed(load(gradient + j) * gain);
     const Floats m = flushed(load(moments) * float(kAdamMeanDecay) + g * float(1 - kAdamMeanDecay));
     const Floats v = load(moments + kWidth) * float(kAdamSquareDecay) +

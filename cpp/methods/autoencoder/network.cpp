@@ -66,10 +66,10 @@ void Network::apply_block(View x, Block<T> z) const {
   maps_.back()->apply(x, z);
 }
 
-// Calls body(first, count) on runs of rows whose hidden values stay in cache.
+// Calls body(first, count) on runs of rows for which `width` values a row stay in cache.
 template <class Body>
-void Network::for_each_block(const View& x, const Body& body) const {
-  const Index most = std::clamp<Index>((1 << 18) / (std::max(widest_, x.cols) + 1), 24, 768);
+void Network::for_each_block(const View& x, Index width, const Body& body) const {
+  const Index most = std::clamp<Index>((1 << 18) / (width + 1), x.sparse ? 96 : 24, 768);
   try {
     parallel_ranges(x.rows, most / 24 * 24, operations_ * x.rows, body);
   } catch (const std::invalid_argument&) {
@@ -80,14 +80,14 @@ void Network::for_each_block(const View& x, const Body& body) const {
 
 template <class T>
 void Network::apply(const View& x, Block<T> z) const {
-  for_each_block(x, [&](Index first, Index count) {
+  for_each_block(x, widest_, [&](Index first, Index count) {
     apply_block(x.middle_rows(first, count), z.middle_rows(first, count));
   });
 }
 
 template <class T>
 void Network::reconstruction_errors(const View& x, const Network& decoder, T* out) const {
-  for_each_block(x, [&](Index first, Index count) {
+  for_each_block(x, std::max(widest_, x.cols), [&](Index first, Index count) {
     const View rows = x.middle_rows(first, count);
     Dense<T> codes = allocate<T>(count, outputs()), kept = allocate<T>(count, x.cols);
     apply_block<T>(rows, codes);

@@ -32,7 +32,7 @@ class Network {
   template <class T>
   void apply_block(View x, Block<T> z) const;
   template <class Body>
-  void for_each_block(const View& x, const Body& body) const;
+  void for_each_block(const View& x, Index width, const Body& body) const;
 
   std::vector<const AffineMap*> maps_;
   Activation activation_;
