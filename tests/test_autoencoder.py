@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_digits, load_iris
 
 import dimfold
 from dimfold import Autoencoder, _core
@@ -127,6 +127,13 @@ def test_defaults_beat_pca_on_held_out_digits():
     assert ours < 0.7 * dimfold.PCA(4).fit(train).reconstruction_error(test).mean()
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_defaults_do_not_stop_early_on_small_raw_data(seed):
+    X = load_iris().data
+    ours, pca = Autoencoder(2, random_state=seed).fit(X), dimfold.PCA(2).fit(X)
+    assert ours.reconstruction_error(X).mean() < 1.2 * pca.reconstruction_error(X).mean()
+
+
 def test_mixed_precision_learns_as_well_as_float32():
     X = load_digits().data
     mixed, plain = (trained(X, 20, 8, hidden=(96,), precision=p) for p in ("mixed", "float32"))
@@ -144,9 +151,10 @@ def test_denoising_removes_more_noise():
 
 def test_early_stopping_keeps_the_best_epoch():
     X = noise(100, 30)  # nothing to learn, so the network soon overfits
-    model = Autoencoder(2, hidden=(64,), learning_rate=0.01, tol=0, random_state=0).fit(X)
+    # An epoch has 10 steps, so a round has 2 epochs.
+    model = Autoencoder(2, hidden=(64,), batch_size=9, tol=0, random_state=0).fit(X)
     curve = model.validation_loss_curve_
-    assert len(curve) == len(model.loss_curve_) == model.n_iter_ == model.best_epoch_ + 10
+    assert len(curve) == len(model.loss_curve_) == model.n_iter_ == model.best_epoch_ + 10 * 2
     assert curve.argmin() + 1 == model.best_epoch_
     kept = layers_of(model)
     with pytest.warns(dimfold.ConvergenceWarning, match="max_epochs"):

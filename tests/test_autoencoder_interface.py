@@ -177,7 +177,8 @@ def test_ctrl_c_stops_a_fit_and_keeps_the_previous_one():
 @pytest.mark.parametrize("early_stopping", [False, True])
 def test_save_and_pickle(tmp_path, dtype, early_stopping):
     X = decaying(dtype=dtype)
-    model = small(hidden=(9, 5), early_stopping=early_stopping, n_iter_no_change=1, tol=1).fit(X)
+    model = small(hidden=(9, 5), early_stopping=early_stopping, n_iter_no_change=1, tol=1)
+    model.set_params(batch_size=8).fit(X)
     expected = model.reconstruct(X)
     model.save(tmp_path / "model.npz")
     for copy in dimfold.load(tmp_path / "model.npz"), pickle.loads(pickle.dumps(model)):

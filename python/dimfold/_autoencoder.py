@@ -70,8 +70,8 @@ class Autoencoder(InvertibleTransformer):
         model is linear, and finds the subspace of PCA.
     activation : {"relu", "elu", "tanh", "identity"}, default="relu"
         Of the hidden layers. The code and the output are linear.
-    max_epochs : int, default=1000
-        The most passes over the training rows.
+    max_epochs : int, optional
+        The most passes over the training rows. None allows 1000, or 20,000 steps if that is more.
     batch_size : int, default=256
         Rows per step.
     learning_rate : float, default=1e-3
@@ -88,7 +88,8 @@ class Autoencoder(InvertibleTransformer):
         The share of rows that early stopping holds out and watches. If that is fewer than 10 rows,
         it watches the training loss.
     n_iter_no_change : int, default=10
-        Stop after this many epochs without a gain of `tol`.
+        Stop after this many rounds without a gain of `tol`. A round is one epoch or, on small data,
+        as many as make 20 steps.
     tol : float, default=1e-4
         As a share of the total variance.
     precision : {"mixed", "float32"}, default="mixed"
@@ -144,7 +145,7 @@ class Autoencoder(InvertibleTransformer):
         *,
         hidden: Sequence[int] = (256,),
         activation: str = "relu",
-        max_epochs: int = 1000,
+        max_epochs: int | None = None,
         batch_size: int = 256,
         learning_rate: float = 1e-3,
         noise: float = 0.0,
@@ -189,7 +190,7 @@ class Autoencoder(InvertibleTransformer):
             fit = _core.fit_autoencoder(_by_rows(table), options, run)
         if not fit.converged:
             warn(
-                f"Autoencoder was still improving after {self.max_epochs} epoch(s); "
+                f"Autoencoder was still improving after {options.max_epochs} epoch(s); "
                 "raise max_epochs or tol",
                 ConvergenceWarning,
             )
@@ -235,8 +236,9 @@ class Autoencoder(InvertibleTransformer):
 
     def _check_params(self) -> None:
         super()._check_params()
-        for name in "n_components", "max_epochs", "batch_size", "n_iter_no_change":
+        for name in "n_components", "batch_size", "n_iter_no_change":
             _checks.integer(name, getattr(self, name), 1)
+        _checks.optional_count("max_epochs", self.max_epochs)
         if not isinstance(self.hidden, (tuple, list)):
             _checks.refuse("hidden", self.hidden, "a tuple or list of layer widths")
         for width in self.hidden:
@@ -256,13 +258,15 @@ class Autoencoder(InvertibleTransformer):
         widths = [*map(int, self.hidden), int(self.n_components)]
         options = _core.AutoencoderOptions(widths, self.activation)
         options.scale, options.may_round = bool(self.scale), self.precision == "mixed"
-        options.max_epochs, options.batch_size = self.max_epochs, self.batch_size
+        options.batch_size = self.batch_size
         options.learning_rate, options.noise = self.learning_rate, self.noise
         options.tol, options.seed = self.tol, _checks.seed(self.random_state)
         if self.early_stopping:
             held_out = min(int(self.validation_fraction * n), n - 1)
             options.held_out = held_out if held_out >= 10 else 0
             options.patience = self.n_iter_no_change
+        steps = -((options.held_out - n) // options.batch_size)  # in an epoch, rounded up
+        options.max_epochs = self.max_epochs or max(1000, 20_000 // steps)
         return options
 
     @property

@@ -11,7 +11,10 @@
 namespace dimfold {
 namespace {
 
-constexpr Index kEpochsPerHalving = 4;  // of the rate, while the loss makes no gain
+// Progress is judged in rounds of whole epochs and at least this many steps. An epoch of small data
+// is a single step, and Adam's momentum alone lasts ten.
+constexpr Index kRoundSteps = 20;
+constexpr Index kRoundsPerHalving = 4;  // of the rate, while the loss makes no gain
 constexpr double kDivergedLoss = 10;    // times the loss of the untrained network
 
 Vector scales_of(const Moments& moments, bool by_column) {
@@ -89,7 +92,8 @@ AutoencoderFit fit_autoencoder(const View& x, const AutoencoderOptions& options)
 
   const double infinity = std::numeric_limits<double>::infinity();
   double rate = options.learning_rate, best = infinity, to_beat = infinity, probed = infinity;
-  Index stale = 0;
+  const Index round_epochs = ceil_div(kRoundSteps, ceil_div(n, batch));
+  Index stale = 0;  // epochs since the last gain
   for (Index epoch = 1; epoch <= options.max_epochs; ++epoch) {
     const auto checked = [&](double loss) {
       if (!std::isfinite(loss)) refuse_divergence(loss, epoch, options.learning_rate);
@@ -114,15 +118,15 @@ AutoencoderFit fit_autoencoder(const View& x, const AutoencoderOptions& options)
     if (!options.patience) continue;
     if (loss < to_beat) {
       to_beat = loss - options.tol, stale = 0;
-    } else if (++stale == options.patience) {
+    } else if (++stale / round_epochs == options.patience) {
       break;
-    } else if (stale % kEpochsPerHalving == 0) {
+    } else if (stale % (kRoundsPerHalving * round_epochs) == 0) {
       rate /= 2;
     }
   }
   // Adam's steps are bounded, so it can diverge and stay finite.
   if (!(probed <= ceiling)) refuse_divergence(probed, fit.best_epoch, options.learning_rate);
-  fit.converged = stale == options.patience;
+  fit.converged = stale / round_epochs == options.patience;
   return fit;
 }
 

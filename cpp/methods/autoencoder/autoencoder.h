@@ -13,7 +13,7 @@ struct AutoencoderOptions {
   Index max_epochs = 1, batch_size = 256;
   double learning_rate = 1e-3, noise = 0;
   Index held_out = 0;  // rows that only judge the fit; with none, the training loss does
-  // Stop after this many epochs without a gain of `tol`. 0 runs every epoch at a constant rate.
+  // Stop after this many rounds without a gain of `tol`. 0 runs every epoch at a constant rate.
   Index patience = 0;
   double tol = 0;
   std::uint64_t seed = 0;
