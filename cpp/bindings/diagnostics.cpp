@@ -1,7 +1,54 @@
-#include "bindings/module.h"
+#include "bindings/maps.h"
+#include "methods/distances.h"
+#include "methods/varimax.h"
 
 namespace dimfold {
+namespace {
 
-void bind_diagnostics(py::module_&) {}
+Vector bound_squared_scores(const View& data, const BoundMap& whiten, bool single, const Run& run) {
+  require(data.cols == whiten.inputs(), "the map does not fit the data");
+  require_memory(8.0 * data.rows);
+  Vector out(data.rows);
+  run.execute(cost_of(data, 2.0 * whiten.outputs()), [&] {
+    (single ? squared_scores<float> : squared_scores<double>)(data, whiten, out.data());
+  });
+  return out;
+}
+
+Matrix bound_scores_and_residuals(const View& data, const BoundMap& whiten, const BoundMap& colour,
+                                  const Vector& mean, const Vector& factors, bool single,
+                                  const Run& run) {
+  const Index d = data.cols;
+  require(d == whiten.inputs() && d == colour.outputs() && whiten.outputs() == colour.inputs() &&
+              d == mean.size() && d == factors.size(),
+          "the maps do not fit the data");
+  const View standard = data.centred(mean).scaled_columns(factors);
+  Matrix out = allocate(2, data.rows);
+  run.execute(cost_of(data, 4.0 * whiten.outputs()), [&] {
+    (single ? squared_scores_and_residuals<float>
+            : squared_scores_and_residuals<double>)(data, whiten, standard, colour, out.data(),
+                                                    out.data() + data.rows);
+  });
+  return out;
+}
+
+py::tuple bound_varimax(const View& loadings, bool normalize, double tolerance, Index max_sweeps,
+                        const Run& run) {
+  require(loadings.rows > 0 && loadings.cols > 0, "there are no loadings");
+  Varimax found = run.execute(cost_of(loadings, 1000.0 * loadings.cols),
+                              [&] { return varimax(loadings, normalize, tolerance, max_sweeps); });
+  return py::make_tuple(std::move(found.rotated), std::move(found.rotation), found.converged);
+}
+
+}  // namespace
+
+void bind_diagnostics(py::module_& module) {
+  module.def("squared_scores", &bound_squared_scores);
+  module.def("squared_scores_and_residuals", &bound_scores_and_residuals);
+  module.def("pair_distances", [](const View& data, const Run& run) {
+    return run.execute(cost_of(data, data.rows), [&] { return pair_distances(data); });
+  });
+  module.def("varimax", &bound_varimax);
+}
 
 }  // namespace dimfold

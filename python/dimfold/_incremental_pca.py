@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 from . import _checks, _core
 from ._fields import Precise
 from ._input import Table
-from ._principal import PrincipalModel, checked_weights
+from ._principal import checked_weights
+from ._probabilistic import ProbabilisticModel
 from ._stream import WIDEST_SQUARE, Stream
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 _SPARE_DIRECTIONS = 10  # let a component that grows late in the stream displace an early one
 
 
-class IncrementalPCA(PrincipalModel):
+class IncrementalPCA(ProbabilisticModel):
     """PCA in one pass, with memory that does not grow with the number of rows.
 
     Up to 4,096 columns it accumulates the d×d covariance, and any batches give the one-shot answer.
@@ -27,8 +28,9 @@ class IncrementalPCA(PrincipalModel):
     ----------
     n_components : int, optional
         None keeps min(n, d), or beyond 4,096 columns as many as the first batch has rows.
-    whiten : bool, default=False
-        Scale the scores to unit variance. A component without variance gives 0.
+    whiten : bool or "zca", default=False
+        Scale the scores to unit variance. A component without variance gives 0. "zca" then turns
+        them back to the axes of the data, so that `transform` gives d columns.
     n_threads : int, optional
         None uses the process-wide setting. Results do not depend on it.
     verbose : bool, default=False
@@ -61,7 +63,7 @@ class IncrementalPCA(PrincipalModel):
         self,
         n_components: int | None = None,
         *,
-        whiten: bool = False,
+        whiten: bool | str = False,
         n_threads: int | None = None,
         verbose: bool = False,
         copy: bool = True,
@@ -106,12 +108,12 @@ class IncrementalPCA(PrincipalModel):
     def _check_params(self) -> None:
         super()._check_params()
         _checks.optional_count("n_components", self.n_components)
-        _checks.flag("whiten", self.whiten)
         _checks.optional_count("batch_size", self.batch_size)
 
     def _options(self) -> _core.PcaOptions:
         options = _core.PcaOptions()
         options.whiten = bool(self.whiten)
+        options.leftover = True
         return options
 
     def _new_stream(self, table: Table) -> Stream:

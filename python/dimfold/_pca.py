@@ -11,14 +11,15 @@ from ._covariance import Covariance
 from ._errors import NotFittedError
 from ._estimator import column_fields
 from ._input import Table, read_sized, require_kind
-from ._principal import PrincipalModel, checked_weights, fields_of
+from ._principal import checked_weights, fields_of
+from ._probabilistic import ProbabilisticModel
 from ._stream import Stream
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
 
-class PCA(PrincipalModel):
+class PCA(ProbabilisticModel):
     """Principal component analysis: the directions of greatest variance.
 
     Parameters
@@ -31,8 +32,9 @@ class PCA(PrincipalModel):
         deflation), "covariance_eigh" (XᵀX), "gram_eigh" (XXᵀ), "full" (the SVD of X) and "krylov"
         or "arpack" (block Lanczos). "randomized" and "oja" are approximate. `partial_fit` keeps a
         d×d matrix and is exact, except with "oja", which needs only O(dk) memory.
-    whiten : bool, default=False
-        Scale the scores to unit variance. A component without variance gives 0.
+    whiten : bool or "zca", default=False
+        Scale the scores to unit variance. A component without variance gives 0. "zca" then turns
+        them back to the axes of the data, so that `transform` gives d columns.
     center : bool, default=True
         Subtract the mean of each column. Sparse input stays sparse.
     scale : bool, default=False
@@ -96,7 +98,7 @@ class PCA(PrincipalModel):
         n_components: int | float | str | None = None,
         *,
         svd_solver: str = "auto",
-        whiten: bool = False,
+        whiten: bool | str = False,
         center: bool = True,
         scale: bool = False,
         ddof: float = 1,
@@ -209,7 +211,6 @@ class PCA(PrincipalModel):
         super()._check_params()
         _solvers.check_size(self.n_components)
         _checks.choice("svd_solver", self.svd_solver, _solvers.SOLVERS)
-        _checks.flag("whiten", self.whiten)
         _checks.flag("center", self.center)
         _checks.flag("scale", self.scale)
         _checks.real("ddof", self.ddof)
@@ -226,6 +227,7 @@ class PCA(PrincipalModel):
     def _options(self) -> _core.PcaOptions:
         options = _solvers.solver_options(self.svd_solver, self.random_state)
         options.whiten = bool(self.whiten)
+        options.leftover = True
         options.center = bool(self.center)
         options.scale = bool(self.scale)
         options.ddof = float(self.ddof)

@@ -9,8 +9,8 @@ import numpy as np
 from . import _checks, _core, _solvers
 from ._errors import NotFittedError, warn
 from ._estimator import column_fields
-from ._fields import Precise, Scalar, derived, read_only
-from ._input import Array, Table, cast, read_weights, require_columns
+from ._fields import Floats, Precise, Scalar, derived, read_only
+from ._input import Array, Table, cast, read, read_weights, require_columns
 from ._linear import Affine, LinearModel
 from ._stream import Stream, StreamField
 
@@ -43,6 +43,9 @@ class PrincipalModel(LinearModel):
     solver_ = Scalar(str)
     n_iter_ = Scalar(int)
     _stream = StreamField(optional=True)
+    # With tₚ the sum of the p-th powers of the variances that were left out, in the units of the
+    # data: t₁ over its value in scaled units, t₂/t₁² and t₃/t₁³.
+    _leftover = Floats(3, finite=False, optional=True)
 
     _kinds = ("dense", "sparse", "dask")
 
@@ -90,7 +93,35 @@ class PrincipalModel(LinearModel):
         values = smaller._values
         kept = {name: values[name][:k].copy() for name in _PER_COMPONENT}
         smaller.n_components = k
-        return smaller._install({**values, **kept, "n_components_": k})
+        rest = {name: item for name, item in values.items() if name != "_leftover"}
+        return smaller._install({**rest, **kept, **self._leftover_beyond(k), "n_components_": k})
+
+    def _leftover_beyond(self, k: int) -> dict[str, Array]:
+        """The field `_leftover` of the first k components, where it follows from this fit."""
+        fitted, total = self._fitted, self.total_variance_
+        known, scale = fitted.get("_leftover"), fitted["scale_"]
+        if self.n_components_ == self.n_features_in_:
+            known = np.zeros(3)
+        if known is None or not 0 < total < np.inf:
+            return {}
+        shares = fitted["explained_variance_ratio_"][k:]
+        before = self._variance_left_out / total if known[0] else 0.0
+        after = before + shares.sum()
+        if not shares.any():
+            return {"_leftover": known}
+        if scale is None:
+            second, third = (
+                known[p - 1] * (before / after) ** p + np.sum((shares / after) ** p) for p in (2, 3)
+            )
+            return {"_leftover": np.array([1, second, third])}
+        if known[0]:  # in the units of the data, the two parts overlap by an unknown amount
+            return {}
+        dropped = self.components_[k:] * scale * np.sqrt(shares / after)[:, None]
+        inner = self._outer(dropped, dropped)
+        level = np.trace(inner)
+        inner /= level
+        third = np.sum(self._outer(inner, inner) * inner)
+        return {"_leftover": np.array([level, np.sum(inner**2), third])}
 
     @derived
     def loadings_(self) -> Array:
@@ -119,24 +150,96 @@ class PrincipalModel(LinearModel):
         deviations: Array = self._fitted["singular_values_"] / self.degrees_of_freedom_**0.5
         return deviations
 
-    def _forward(self) -> Affine:
+    @property
+    def _inverse_deviations(self) -> Array:
+        deviations = self._deviations
+        inverses: Array = np.divide(1, deviations, np.zeros(len(deviations)), where=deviations > 0)
+        return inverses
+
+    def _to_scores(self, whiten: bool) -> Affine:
         fitted = self._fitted
         matrix = fitted["components_"]
-        if self.whiten:
-            deviations = self._deviations[:, None]
-            matrix = np.divide(matrix, deviations, np.zeros(matrix.shape), where=deviations > 0)
+        if whiten:
+            matrix = matrix * self._inverse_deviations[:, None]
         if fitted["scale_"] is not None:
             matrix = matrix / fitted["scale_"]
         return Affine(matrix, centre=fitted["mean_"])
 
-    def _backward(self) -> Affine:
+    def _from_scores(self, whiten: bool) -> Affine:
         fitted = self._fitted
         matrix = fitted["components_"]
-        if self.whiten:
+        if whiten:
             matrix = matrix * self._deviations[:, None]
         if fitted["scale_"] is not None:
             matrix = matrix * fitted["scale_"]
         return Affine(matrix.T, bias=fitted["mean_"])
+
+    # ZCA turns the whitened scores back to the axes of the data: z = Vᵀ diag(1/σ) V (x − mean).
+
+    def _forward(self) -> Affine:
+        affine = self._to_scores(bool(self.whiten))
+        if self.whiten != "zca":
+            return affine
+        return affine._replace(matrix=self._outer(self.components_.T, affine.matrix.T))
+
+    def _backward(self) -> Affine:
+        affine = self._from_scores(bool(self.whiten))
+        if self.whiten != "zca":
+            return affine
+        return affine._replace(matrix=self._outer(affine.matrix, self.components_.T))
+
+    def _outer(self, left: Array, right: Array) -> Array:
+        """left @ right.T, in float64."""
+        if not left.shape[1]:
+            return np.zeros((len(left), len(right)))
+        return self._apply(_core.AffineMap(right), Table(left, "dense", False), len(right))
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_features_in_ if self.whiten == "zca" else super()._n_features_out
+
+    @property
+    def _in_two_steps(self) -> bool:
+        """Whether ZCA goes through the k scores, which spares it the d×d matrix."""
+        return self.whiten == "zca" and self.n_features_in_ > max(2 * self.n_components_, 256)
+
+    @property
+    def _maps_directly(self) -> bool:
+        return super()._maps_directly and not self._in_two_steps
+
+    @derived
+    def _unturned(self) -> Self:
+        """The same fit with plain whitening."""
+        twin = self._snapshot()
+        twin.whiten = True
+        return twin
+
+    @derived
+    def _turns(self) -> tuple[_core.AffineMap, _core.AffineMap]:
+        return _core.AffineMap(self.components_.T), _core.AffineMap(self.components_)
+
+    def _transform(self, table: Table) -> Any:
+        if not self._in_two_steps:
+            return super()._transform(table)
+        scores = read(self._unturned._transform(table))
+        return self._apply(self._turns[0], scores, self.n_features_in_)
+
+    def _inverse_transform(self, table: Table) -> Array:
+        if not self._in_two_steps:
+            return super()._inverse_transform(table)
+        scores = read(self._apply(self._turns[1], table, self.n_components_))
+        return self._unturned._inverse_transform(scores)
+
+    def _reconstruction_error(self, table: Table) -> Array:
+        if self.whiten == "zca":
+            return self._unturned._reconstruction_error(table)
+        return super()._reconstruction_error(table)
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        is_zca = isinstance(self.whiten, str) and self.whiten == "zca"
+        if not (is_zca or isinstance(self.whiten, (bool, np.bool_))):
+            _checks.refuse("whiten", self.whiten, "True, False or 'zca'")
 
     @staticmethod
     def _is_deferred(values: dict[str, Any]) -> bool:
@@ -187,7 +290,9 @@ def fields_of(fit: _core.PcaFit, rows: int | None, ddof: float) -> dict[str, Any
         variances = np.square(singular / freedom**0.5)
         shares = np.square(singular / (norm or 1.0))
     shares /= max(shares.sum(), 1.0)  # rounding must not carry the total past 1
+    leftover = fit.leftover
     return {
+        **({"_leftover": leftover} if len(leftover) else {}),
         "n_components_": len(singular),
         "components_": fit.components,
         "mean_": fit.mean,

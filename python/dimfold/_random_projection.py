@@ -12,6 +12,7 @@ from ._errors import warn
 from ._fields import Scalar, SparseRows, derived, read_only
 from ._input import Array, Table, cast, read
 from ._linear import Affine, LinearModel
+from ._rows import sample_rows
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -129,6 +130,37 @@ class RandomProjection(LinearModel):
         ndarray of shape (n, d) or (d,)
         """
         return self._map_rows(type(self)._back_project, self._read_scores(X), self.n_features_in_)
+
+    def distortion(self, X: Any, *, max_rows: int = 1000, random_state: Any = 0) -> Array:
+        """Return, for pairs of rows, the squared distance after the projection over that before.
+
+        The Johnson–Lindenstrauss bound keeps these ratios within 1 ± eps. With ``normalize=False``
+        they lie about k instead.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or Dask array of shape (n, d)
+        max_rows : int, default=1000
+            If X has more rows, only this many are read, chosen at random.
+        random_state : int, Generator or RandomState, default=0
+            Seeds that choice.
+
+        Returns
+        -------
+        ndarray of shape (pairs,)
+            For the pairs (1, 0), (2, 0), (2, 1), ... Pairs of equal rows are left out.
+        """
+        table = self._read_features(X)
+        rows = sample_rows(table, _checks.integer("max_rows", max_rows, 2), random_state)
+        before = _core.pair_distances(rows.data, self._run)
+        if not before.any():
+            raise ValueError(f"distortion needs 2 different rows, got none among {rows.shape[0]}")
+        # Close rows keep their difference only in float64, and about a point near them.
+        if rows.kind == "dense":
+            rows = read(np.subtract(rows.data, rows.data[0], dtype=np.float64))
+        projected = read(self._transform(rows._replace(single=False)))
+        after, apart = _core.pair_distances(projected.data, self._run), before > 0
+        return cast(np.square(after[apart] / before[apart]), table.dtype)
 
     @derived
     def inverse_components_(self) -> Array:

@@ -1,0 +1,149 @@
+#include "methods/pca/leftover.h"
+
+#include <numeric>
+#include <vector>
+
+#include "linalg/product.h"
+
+namespace dimfold {
+namespace {
+
+constexpr Index kLines = 64, kFewestRows = 16, kMostRows = 256, kMostElements = 1 << 21;
+
+Vector triple(double level, double second, double third) {
+  Vector result(3);
+  result << level, second, third;
+  return result;
+}
+
+// A chosen line, and how many lines it stands for.
+struct Pick {
+  Index line;
+  double weight;
+};
+
+// Chooses lines in proportion to their sizes, which sum to 1. The large ones are certain.
+std::vector<Pick> pick_lines(const Vector& sizes) {
+  std::vector<Index> order(sizes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(),
+                   [&](Index a, Index b) { return sizes[a] > sizes[b]; });
+  std::vector<Pick> picks;
+  double rest = 1, step = 0, position = 0.5;
+  for (const Index line : order) {
+    const double size = sizes[line];
+    const Index room = kLines - Index(picks.size());
+    if (size == 0 || room == 0) break;
+    if (step == 0 && size * room >= rest * (1 - 1e-9)) {
+      picks.push_back({line, 1});
+      rest -= size;
+      continue;
+    }
+    if (step == 0) step = rest / room;
+    if ((position += size / step) < 1) continue;
+    position -= 1;
+    picks.push_back({line, step / size});
+  }
+  return picks;
+}
+
+// The powers of a sample covariance overstate those of the true one. This inverts Wishart's
+// moments.
+Vector unbiased(double level, double second, double third, double v) {
+  if (v < 4) return triple(level, second, third);
+  return triple(
+      level, (second - 1 / v) * v * v / ((v - 1) * (v + 2)),
+      (third - 3 * second / v + 2 / (v * v)) * square(v * v) / ((v - 1) * (v + 4) * (v * v - 4)));
+}
+
+}  // namespace
+
+Vector leftover_of_gram(const Matrix& gram, const Eigenpairs& kept, const Vector& scale,
+                        double freedom) {
+  const Index size = gram.rows(), k = kept.vectors.rows();
+  if (k >= size) return triple(0, 0, 0);
+  // R = U (gram - V' diag(values) V) U, with the scales in U.
+  const double largest = scale.size() ? scale.maxCoeff() : 1;
+  Vector units = scale.size() ? Vector(scale / largest) : Vector::Ones(size);
+  Vector diagonal = gram.diagonal();
+  for (Index p = 0; p < k; ++p)
+    diagonal -= kept.values[p] * kept.vectors.row(p).transpose().cwiseAbs2();
+  diagonal = diagonal.cwiseMax(0.0);
+  const double scaled_trace = diagonal.sum();
+  diagonal.array() *= units.array().square();
+  const double trace = diagonal.sum();
+  if (!(trace > 0 && std::isfinite(trace))) return triple(0, 0, 0);
+  units /= std::sqrt(trace);
+
+  const std::vector<Pick> picks = pick_lines(diagonal / trace);
+  const Index count = picks.size();
+  Matrix lines = allocate(count, size), factors(count, k);
+  for (Index a = 0; a < count; ++a) {
+    const Index i = picks[a].line;
+    std::copy_n(&gram(i, 0), i, &lines(a, 0));
+    for (Index p = 0; p < k; ++p) factors(a, p) = kept.values[p] * kept.vectors(p, i);
+  }
+  for (Index j = 0; j < size; ++j) {
+    for (Index a = 0; a < count; ++a)
+      if (picks[a].line <= j) lines(a, j) = gram(j, picks[a].line);
+  }
+  if (k) multiply(factors, kept.vectors, Block<double>(lines), Update::subtract);
+  for (Index a = 0; a < count; ++a)
+    lines.row(a).array() *= units[picks[a].line] * units.transpose().array();
+
+  // t_2 is the sum of (R^2)_aa, and t_3 that of R_ab (R^2)_ab.
+  const Matrix squared = product(lines, lines.transpose());
+  double second = 0, third = 0;
+  for (Index a = 0; a < count; ++a) {
+    second += picks[a].weight * squared(a, a);
+    for (Index b = 0; b < count; ++b) {
+      const double weight = picks[a].weight * (a == b ? 1 : picks[b].weight);
+      third += weight * lines(a, picks[b].line) * squared(a, b);
+    }
+  }
+  return unbiased(trace / scaled_trace * largest * largest, second, third, freedom - k);
+}
+
+Vector leftover_of_rows(const View& x, const double* weights, const PcaFit& fit) {
+  const Index d = x.cols, k = fit.components.rows();
+  if (k >= std::min(x.rows, d) || fit.norm == 0) return triple(0, 0, 0);
+  const double full_rows = x.sparse ? double(x.sparse->entries()) / d : x.rows;
+  const Index wanted = std::clamp(Index(2 * std::sqrt(full_rows)), kLines, kMostRows);
+  const Index most = std::min({wanted, x.rows, kMostElements / d});
+  if (most < kFewestRows) return {};
+
+  std::vector<Index> chosen;  // evenly spaced in weight
+  double position = 0.5;
+  for (Index i = 0; i < x.rows && Index(chosen.size()) < most; ++i) {
+    if ((position += (weights ? weights[i] : 1) / fit.weight * most) < 1) continue;
+    position -= std::floor(position);
+    chosen.push_back(i);
+  }
+  const Index m = chosen.size();
+  if (m < 3) return {};
+
+  const Vector scale = fit.scale.size() ? fit.scale : Vector::Ones(d);
+  const View standard =
+      x.centred(fit.mean).scaled_columns(unit_scale(fit.norm) * scale.cwiseInverse());
+  Matrix rows = allocate(m, d);
+  for (Index a = 0; a < m; ++a)
+    copy(standard.middle_rows(chosen[a], 1), Block<double>(rows).middle_rows(a, 1));
+  if (k) {
+    multiply(product(rows, fit.components.transpose()), fit.components, Block<double>(rows),
+             Update::subtract);
+  }
+  const double scaled_trace = rows.squaredNorm(), largest = scale.maxCoeff();
+  if (fit.scale.size()) rows.array().rowwise() *= scale.transpose().array() / largest;
+  Matrix inner = product(rows, rows.transpose());
+  const double trace = inner.trace();
+  if (!(trace > 0 && std::isfinite(trace))) return triple(0, 0, 0);
+
+  // For independent rows a, b and c, t_2 = E (a.b)^2 and t_3 = E (a.b)(b.c)(c.a).
+  inner *= m / trace;
+  inner.diagonal().setZero();
+  const double pairs = double(m) * (m - 1);
+  return triple(trace / scaled_trace * largest * largest, inner.squaredNorm() / pairs,
+                product(inner, inner).cwiseProduct(inner).sum() / (pairs * (m - 2)));
+}
+
+}  // namespace dimfold

@@ -1,0 +1,21 @@
+// The shape of the variance that a fit leaves out, which sets the law of the squared error.
+#pragma once
+
+#include "linalg/eigen.h"
+#include "methods/pca/pca.h"
+
+namespace dimfold {
+
+// Let R be the covariance of the residuals in the units of the data, and t_p the trace of R^p. Both
+// functions estimate {t_1 over its value in scaled units, t_2 / t_1^2, t_3 / t_1^3}. They read a
+// bounded number of lines, so that they cost little beside the fit.
+
+// From the lower triangle of A'A, or of AA' if `scale` is empty, and its kept pairs. `freedom` is
+// that of the scatter. Up to 64 lines, all are read.
+Vector leftover_of_gram(const Matrix& gram, const Eigenpairs& kept, const Vector& scale,
+                        double freedom);
+
+// From evenly spaced rows of the data. Empty if the rows are too long to hold enough of them.
+Vector leftover_of_rows(const View& x, const double* weights, const PcaFit& fit);
+
+}  // namespace dimfold
