@@ -40,7 +40,7 @@ double best_angle(const double* __restrict x, const double* __restrict y, Index 
 
 // Turns every pair of rows once, and says whether any moved. The rounds are those of a tournament,
 // so the pairs of a round share no row.
-bool sweep(Matrix& factors, Matrix& turns, double tolerance, Matrix& scratch) {
+bool sweep(Matrix& factors, Matrix& turns, double tolerance, double overshoot, Matrix& scratch) {
   const Index k = factors.rows(), d = factors.cols(), rounds = (k - 1) | 1;
   std::atomic<bool> moved{false};
   for (Index round = 0; round < rounds; ++round) {
@@ -49,7 +49,7 @@ bool sweep(Matrix& factors, Matrix& turns, double tolerance, Matrix& scratch) {
       const Index a = (round + pair) % rounds, b = pair ? (round + rounds - pair) % rounds : rounds;
       if (b == k) return;
       const double angle =
-          best_angle(&factors(a, 0), &factors(b, 0), d, tolerance, &scratch(member, 0));
+          overshoot * best_angle(&factors(a, 0), &factors(b, 0), d, tolerance, &scratch(member, 0));
       if (angle == 0) return;
       const double cos = std::cos(angle), sin = std::sin(angle);
       turn(&factors(a, 0), &factors(b, 0), d, cos, sin);
@@ -74,8 +74,10 @@ Varimax varimax(const View& loadings, bool normalize, double tolerance, Index ma
   Matrix scratch = allocate(team_size((k + 1) / 2, 50.0 * k * d), 3 * d);
   scratch.setOnes();
   bool converged = k < 2;
+  // In each plane the criterion is a sinusoid, so any turn below twice the best still raises it.
+  // Overshooting shortens the slow end of the iteration, as in successive over-relaxation.
   for (Index step = 0; step < max_sweeps && !converged; ++step)
-    converged = !sweep(factors, turns, tolerance, scratch);
+    converged = !sweep(factors, turns, tolerance, step < 8 ? 1 : 1.6, scratch);
 
   factors = product(turns, scaled.transposed());
   const Vector signs = fix_signs(factors), lengths = factors.rowwise().squaredNorm();

@@ -53,19 +53,23 @@ def error_limit(
         return 0.0
     second = min(max(float(shape[0]), 1 / (width - rank)), 1.0)
     third = min(max(float(shape[1]), second**2), second**1.5)
+    spare = math.inf
     if training:
         # As in a regression on `rank` scores: the training residuals lost that many degrees of
-        # freedom, and each component is a little off, which adds an eigenvalue of `tilt`.
+        # freedom, and the errors of the components grow that of a row by 1 + tilt·χ²(rank).
         spare = training.freedom - rank
         if spare <= 1:
             return math.inf
         tilt = 1 / (spare - 1)
         growth = 1 + rank * tilt
         mean *= training.divisor / spare * training.inflation * growth
-        second = (second * (1 + tilt) + rank * tilt**2) / growth**2
-        third = (third * (1 + tilt) ** 2 + rank * tilt**3) / growth**3
+        # The moments of a product of independent factors: the true error, and that growth.
+        wobble, skew = rank * (tilt / growth) ** 2, rank * (tilt / growth) ** 3
+        second, third = second + wobble + 2 * second * wobble, third + skew + 3 * second * wobble
     freedom = second**3 / third**2
-    return mean * (1 + third / second * (_quantiles.chi_squared(alpha, freedom) - freedom))
+    # F in place of χ², because `mean` is itself an estimate. For equal eigenvalues this is exact.
+    excess = _quantiles.fisher(alpha, freedom, spare * freedom) - 1
+    return mean * (1 + second**2 / third * excess)
 
 
 def observed_limit(alpha: float, values: Array) -> float:

@@ -104,8 +104,9 @@ def biplot(
     reach = np.quantile(np.abs(points), 0.99, axis=0)
     reach = np.where(reach > 0, reach, 1.0)
     tips = arrows[shown] / (np.abs(arrows / reach).max() or 1.0)
-    ax.update_datalim([(0, 0), *(1.45 * tips)])
+    ax.update_datalim([(0, 0), *(1.1 * tips)])
     ax.autoscale_view()
+    _make_room(ax, tips[:, 0], [str(names[j]) for j in shown])
     gap = 0.055 * float(np.ptp(ax.get_ylim()))
     below = {True: -math.inf, False: -math.inf}  # the last name on each side
     for i in np.argsort(tips[:, 1]):
@@ -199,7 +200,7 @@ def distortion(model: Any, X: Any, *, ax: Axes | None = None, **options: Any) ->
     centre = 1 if model.normalize else model.n_components_
     ax = _axes(ax)
     span = min(ratios.min(), 0.99 * centre), max(ratios.max(), 1.01 * centre)
-    ax.hist(ratios, 60, span, histtype="stepfilled")
+    ax.hist(ratios, bins=60, range=span, histtype="stepfilled")
     ax.axvline(centre, color="black", lw=1, label="expected")
     if model.n_components == "auto":
         ax.axvline(centre * (1 - model.eps), color="C1", ls="--", label=f"± {model.eps:.0%}")
@@ -267,6 +268,18 @@ def _scatter(model: Any, points: Array, color: Any, pair: tuple[int, int], ax: A
     for i, label in zip(pair, (ax.set_xlabel, ax.set_ylabel), strict=True):
         label(f"component {i + 1}" + ("" if shares is None else f" ({shares[i]:.1%})"))
     return ax
+
+
+def _make_room(ax: Axes, places: Array, names: list[str]) -> None:
+    """Widen the axes until names that point outwards from these places fit inside."""
+    from matplotlib import rcParams
+
+    points = ax.bbox.width * 72 / ax.figure.dpi
+    shares = np.array([0.52 * rcParams["font.size"] * (len(name) + 2) / points for name in names])
+    for _ in range(6):
+        low, high = ax.get_xlim()
+        ends = places + np.copysign(np.minimum(shares, 0.35), places) * (high - low)
+        ax.set_xlim(min(low, ends.min()), max(high, ends.max()))
 
 
 def _palette(count: int) -> Array:
