@@ -1,1 +1,75 @@
+from typing import TypeAlias, final
+
 from .._core import Array, Data, Run
+
+# weights, centre, offset, and the rows that are landmarks
+_Expansion: TypeAlias = tuple[Array, Array, float, Array | None]
+# the map, values, vectors in rows, whether float32 is enough, iterations, whether converged
+_KernelFit: TypeAlias = tuple[_Expansion, Array, Array, bool, int, bool]
+# the map, and the mean to add to its result
+_Preimage: TypeAlias = tuple[_Expansion, Array]
+
+@final
+class Kernel:
+    """k(x, y) − offset, for "rbf", "laplacian", "poly" or "sigmoid"."""
+
+    def __init__(
+        self, name: str, gamma: float, degree: float, coef0: float, offset: float, /
+    ) -> None: ...
+
+@final
+class KernelOptions:
+    """`count` is −1 for all. `solver` is 0 to 3: automatic, dense, Krylov, randomized."""
+
+    def __init__(
+        self,
+        count: int,
+        solver: int,
+        single: bool,
+        tol: float,
+        max_iter: int,
+        power_steps: int,
+        landmarks: int,
+        seed: int,
+        cache_bytes: float,
+    ) -> None: ...
+
+@final
+class KernelMap32:
+    """z = (k(x, points) − centre) weights + bias. It returns None if float32 overflows."""
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        points: Data,
+        weights: Array,
+        centre: Array,
+        bias: Array | None,
+        run: Run,
+        /,
+    ) -> None: ...
+    def apply(self, data: Data, run: Run, /) -> Array | None: ...
+
+@final
+class KernelMap64:
+    def __init__(
+        self,
+        kernel: Kernel,
+        points: Data,
+        weights: Array,
+        centre: Array,
+        bias: Array | None,
+        run: Run,
+        /,
+    ) -> None: ...
+    def apply(self, data: Data, run: Run, /) -> Array: ...
+
+def usable_memory_bytes() -> float: ...
+def fit_kernel_pca(kernel: Kernel, x: Data, options: KernelOptions, run: Run, /) -> _KernelFit: ...
+def fit_kernel_pca_to_matrix(matrix: Data, options: KernelOptions, run: Run, /) -> _KernelFit: ...
+def fit_kernel_pca_to_features(x: Data, options: KernelOptions, run: Run, /) -> _KernelFit: ...
+def fit_preimage(
+    kernel: Kernel, scores: Data, x: Data, alpha: float, options: KernelOptions, run: Run, /
+) -> _Preimage: ...
+def fit_preimage_to_matrix(matrix: Data, x: Data, alpha: float, run: Run, /) -> _Preimage: ...
+def fit_preimage_to_features(features: Data, x: Data, alpha: float, run: Run, /) -> _Preimage: ...

@@ -1,0 +1,262 @@
+#include "methods/kernel_pca/kernel.h"
+
+#include "kernels/dispatch.h"
+#include "kernels/kernel_pca.h"
+#include "runtime/parallel.h"
+
+namespace dimfold {
+namespace {
+
+template <class T>
+const PairKernels<T>& pair_kernels() {
+  if constexpr (sizeof(T) == 4)
+    return kernels().kernel_pca->f32;
+  else
+    return kernels().kernel_pca->f64;
+}
+
+// |x|^2 + |y|^2 - 2 x.y errs by epsilon |x|^2, and so the RBF kernel by gamma times that. Past this
+// gamma |x|^2, even after centring, distances are summed from differences.
+template <class T>
+constexpr double kMostCancellation = sizeof(T) == 4 ? 16 : 256;
+
+// Up to this many columns, differences cost no more than products.
+constexpr Index kFewColumns = 8;
+
+}  // namespace
+
+template <class T>
+KernelBasis<T>::KernelBasis(const Kernel& kernel, const View& points)
+    : kernel_(kernel), size_(points.rows), width_(points.cols) {
+  if (size_ == 0 || width_ == 0) throw std::invalid_argument("a kernel needs some points");
+  // The points are scaled by a power of two that takes up nearly all of gamma.
+  const bool absolute = kernel.kind == KernelKind::laplacian;
+  const double unit = 1 / unit_scale(absolute ? kernel.gamma : std::sqrt(kernel.gamma));
+  unit_ = Coefficients(Vector::Constant(width_, unit));
+  factor_ = kernel.gamma / unit / (absolute ? 1 : unit);
+  by_differences_ = absolute || (kernel.radial() && width_ <= kFewColumns);
+  if (kernel.radial() && !by_differences_) {
+    centre_ = Coefficients(probe_rows(points).colwise().mean().transpose());
+  }
+  const double reach = factor_ * pack(points);
+  if (!std::isfinite(reach)) require_finite(points);
+  if (centre_ && !(reach <= kMostCancellation<T>)) {
+    by_differences_ = true, centre_ = {};
+    pack(points);
+  }
+}
+
+template <class T>
+View KernelBasis<T>::adjusted(View x) const {
+  x.shift = centre_, x.col_scale = unit_;
+  return x;
+}
+
+// Returns the greatest squared length.
+template <class T>
+double KernelBasis<T>::pack(const View& points) {
+  const Index panel = kernels_for<T>().panel_width, padded = round_up(size_, panel);
+  T *panels = panels_.reserve(padded * width_), *terms = terms_.reserve(padded);
+  const View columns = adjusted(points).transposed();
+  const std::vector<T> origin(width_);
+  parallel_ranges(size_, panel, 32.0 * size_ * width_, [&](Index first, Index count) {
+    T* to = panels + first * width_;
+    if (count < panel) std::fill_n(to, panel * width_, T{});
+    columns.load(0, first, width_, count, to, panel);
+    Product<T, T, T> lengths{};
+    lengths.a = origin.data(), lengths.b = to, lengths.b_depth = panel, lengths.depth = width_;
+    lengths.c = terms + first, lengths.rows = 1;
+    pair_kernels<T>().squared_distances(lengths);
+  });
+  double greatest = 0;
+  for (Index j = 0; j < padded; ++j) {
+    if (std::isnan(terms[j]) || terms[j] > greatest) greatest = terms[j];
+    terms[j] = centre_ ? T(-factor_) * terms[j] : 0;
+  }
+  return greatest;
+}
+
+template <class T>
+void KernelBasis<T>::stage(const View& x, Rows& rows) const {
+  const Index stride = padded_stride<T>(width_);
+  T *values = rows.values.reserve(x.rows * stride), *terms = rows.terms.reserve(x.rows);
+  adjusted(x).load(0, 0, x.rows, width_, values, stride);
+  rows.count = x.rows, rows.finite = true;
+  for (Index i = 0; i < x.rows; ++i) {
+    T length;
+    kernels_for<T>().dots(values + i * stride, 0, 1, width_, values + i * stride, &length, 1);
+    rows.finite &= std::isfinite(length);
+    terms[i] = centre_ ? T(-factor_) * length : kernel_.radial() ? 0 : T(kernel_.coef0);
+  }
+}
+
+template <class T>
+void KernelBasis<T>::fill(const Rows& rows, Index first, T* tile, bool mirror) const {
+  const PairKernels<T>& pairs = pair_kernels<T>();
+  const auto sum = !by_differences_                  ? kernels_for<T>().product
+                   : kernel_.kind == KernelKind::rbf ? pairs.squared_distances
+                                                     : pairs.absolute_distances;
+  const Curve curve = kernel_.radial()                   ? Curve::decay
+                      : kernel_.kind == KernelKind::poly ? Curve::power
+                                                         : Curve::tanh;
+  const T factor = T(factor_ * (by_differences_ ? -1 : centre_ ? 2 : 1));
+  const Index panel = kernels_for<T>().panel_width, cols = std::min(kTile, size_ - first);
+  const Index stride = padded_stride<T>(width_), step = even_step(width_, 1024, 16);
+  for (Index j = 0; j < cols; j += panel) {
+    const Index top = mirror ? j : 0;
+    Product<T, T, T> part{};
+    part.a_row = stride, part.a_depth = 1, part.b_depth = part.cols = panel;
+    part.c = tile + top * kTile + j, part.c_row = kTile, part.rows = rows.count - top;
+    for (Index p = 0; p < width_; p += step, part.update = Update::add) {
+      part.a = rows.values.data() + top * stride + p;
+      part.b = panels_.data() + (first + j) * width_ + p * panel;
+      part.depth = std::min(step, width_ - p);
+      sum(part);
+    }
+    pairs.curve({part.c, kTile, part.rows, panel, rows.terms.data() + top,
+                 terms_.data() + first + j, curve, factor, T(kernel_.offset), kernel_.degree});
+  }
+  for (Index i = 0; mirror && i < cols; ++i) {
+    for (Index j = i + 1; j < cols; ++j) tile[i * kTile + j] = tile[j * kTile + i];
+  }
+}
+
+template <class T>
+KernelMap<T>::KernelMap(const Kernel& kernel, const View& points, const View& weights,
+                        const Vector& centre, const Vector& bias, bool triangular)
+    : basis_(kernel, points), weights_(ceil_div(points.rows, kTile)) {
+  if (weights.rows != points.rows || centre.size() != points.rows ||
+      (bias.size() && bias.size() != weights.cols)) {
+    throw std::invalid_argument("the weights do not fit the points");
+  }
+  bias_ = -product(View(centre).transposed(), weights);
+  if (bias.size()) bias_ += bias.transpose();
+  for (Index first = 0; first < points.rows && outputs() > 0; first += kTile) {
+    const Index skipped = triangular ? std::max<Index>(first - 1, 0) : 0;
+    weights_[first / kTile].assign(
+        weights.block(first, skipped, std::min(kTile, points.rows - first), outputs() - skipped));
+  }
+}
+
+template <class T>
+bool KernelMap<T>::apply(const View& x, Block<T> z) const {
+  if (x.rows == 0 || outputs() == 0) return require_finite(x), true;
+  // A task is a block of rows against a run of tiles. A few rows are shared out by their runs.
+  const Index height = even_step(x.rows, 96, 24), blocks = ceil_div(x.rows, height);
+  const Index tiles = weights_.size();
+  const Index wanted = std::max(ceil_div(16, blocks), Index(row_cost() * height / 4e9));
+  const Index run = ceil_div(tiles, wanted), runs = ceil_div(tiles, run);
+  struct State {
+    typename KernelBasis<T>::Rows rows;
+    Buffer<T> tile;
+    Dense<T> sum;
+    Index task;
+  };
+  std::atomic<bool> finite_rows{true}, finite{true};
+  const auto compute = [&](Index task, State& state) {
+    const Index first = task / runs * height, count = std::min(height, x.rows - first);
+    basis_.stage(x.middle_rows(first, count), state.rows);
+    if (!state.rows.finite) finite_rows = false;
+    T* tile = state.tile.reserve(count * kTile);
+    state.task = task;
+    state.sum.setZero(count, outputs());
+    for (Index t = task % runs * run, end = std::min(t + run, tiles); t < end; ++t) {
+      const Packed<T>& weights = weights_[t];
+      basis_.fill(state.rows, t * kTile, tile);
+      weights.multiply(tile, kTile, 0, weights.depth(), state.sum.rightCols(weights.cols()),
+                       Update::add);
+    }
+  };
+  const auto merge = [&](const State& state) {
+    for (Index i = 0; i < state.sum.rows(); ++i) {
+      T* to = z.row(state.task / runs * height + i);
+      const T* from = &state.sum(i, 0);
+      if (state.task % runs == 0) std::copy_n(bias_.data(), z.cols, to);
+      int overflows = 0;
+      for (Index j = 0; j < z.cols; ++j) overflows |= (to[j] += from[j]) * 0 != 0;
+      if (overflows) finite = false;
+    }
+  };
+  // Reading the points costs as much as a dozen rows do.
+  const double operations = row_cost() * (x.rows + 12);
+  if (runs > 1) {
+    ordered_reduce<State>(blocks * runs, operations, compute, merge);
+  } else {
+    std::vector<State> states(team_size(blocks, operations));
+    parallel_for(blocks, int(states.size()), [&](Index task, int member) {
+      compute(task, states[member]);
+      merge(states[member]);
+    });
+  }
+  if (!finite_rows) require_finite(x);
+  return finite;
+}
+
+template <class T>
+Matrix kernel_matrix(const Kernel& kernel, const View& a, const View& b) {
+  Matrix matrix = allocate(a.rows, b.rows);
+  const KernelBasis<T> basis(kernel, b);
+  const double operations = 2.0 * a.rows * b.rows * (a.cols + 32);
+  parallel_ranges(a.rows, 48, operations, [&](Index first, Index count) {
+    typename KernelBasis<T>::Rows rows;
+    Dense<T> tile(count, kTile);
+    basis.stage(a.middle_rows(first, count), rows);
+    for (Index j = 0; j < b.rows; j += kTile) {
+      basis.fill(rows, j, tile.data());
+      for (Index i = 0; i < count; ++i)
+        std::copy_n(&tile(i, 0), std::min(kTile, b.rows - j), &matrix(first + i, j));
+    }
+  });
+  return matrix;
+}
+
+Vector kernel_diagonal(const Kernel& kernel, const View& x) {
+  if (kernel.radial()) return Vector::Constant(x.rows, 1 - kernel.offset);
+  Vector diagonal(x.rows);
+  parallel_ranges(x.rows, kTile, 32.0 * x.rows * x.cols, [&](Index first, Index count) {
+    const Matrix rows = to_dense(x.middle_rows(first, count));
+    for (Index i = 0; i < count; ++i) {
+      const double u = kernel.gamma * rows.row(i).squaredNorm() + kernel.coef0;
+      const bool poly = kernel.kind == KernelKind::poly;
+      diagonal[first + i] = (poly ? std::pow(u, kernel.degree) : std::tanh(u)) - kernel.offset;
+    }
+  });
+  return diagonal;
+}
+
+Matrix gather_rows(const View& x, const std::vector<Index>& rows) {
+  Matrix gathered = allocate(rows.size(), x.cols);
+  std::vector<double> row(padded_stride<double>(x.cols));
+  for (Index i = 0; i < gathered.rows(); ++i) {
+    x.load(rows[i], 0, 1, x.cols, row.data(), row.size());
+    std::copy_n(row.data(), x.cols, &gathered(i, 0));
+  }
+  return gathered;
+}
+
+Matrix probe_rows(const View& x) {
+  std::vector<Index> rows(std::min<Index>(x.rows, 48));
+  for (Index i = 0, count = rows.size(); i < count; ++i) rows[i] = i * x.rows / count;
+  Matrix probe = gather_rows(x, rows);
+  if (!probe.allFinite()) require_finite(x);
+  return probe;
+}
+
+Kernel with_offset(Kernel kernel, const View& probe) {
+  kernel.offset = 0;
+  const Matrix values = kernel_matrix(kernel, probe, probe);
+  const double pairs = std::max(double(probe.rows) * (probe.rows - 1), 1.0);
+  const double mean = (values.sum() - values.trace()) / pairs;
+  // The same number in both precisions.
+  if (std::abs(mean) > 1e-10 && std::abs(mean) < 1e30) kernel.offset = float(mean);
+  return kernel;
+}
+
+template class KernelBasis<float>;
+template class KernelBasis<double>;
+template class KernelMap<float>;
+template class KernelMap<double>;
+template Matrix kernel_matrix<float>(const Kernel&, const View&, const View&);
+template Matrix kernel_matrix<double>(const Kernel&, const View&, const View&);
+
+}  // namespace dimfold

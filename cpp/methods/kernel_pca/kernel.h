@@ -1,0 +1,102 @@
+// Kernel functions, evaluated a tile at a time.
+#pragma once
+
+#include <stdexcept>
+#include <vector>
+
+#include "linalg/product.h"
+
+namespace dimfold {
+
+enum class KernelKind { rbf, laplacian, poly, sigmoid };
+
+// k(x, y) - offset. Centring in feature space removes any constant, so the offset is free: near a
+// typical value, it leaves all the digits to the part that varies.
+struct Kernel {
+  KernelKind kind;
+  double gamma, degree, coef0, offset = 0;
+
+  bool radial() const { return kind == KernelKind::rbf || kind == KernelKind::laplacian; }
+};
+
+struct KernelNotFinite : std::invalid_argument {
+  KernelNotFinite()
+      : std::invalid_argument(
+            "the kernel is not finite on this data: it overflows, or takes a fractional power of "
+            "a negative number; scale the data or change gamma, degree or coef0") {}
+};
+
+// The side of a tile: a whole number of panels in every instruction set.
+constexpr Index kTile = 240;
+
+// The points y of k(x, y), laid out for the vector kernels. Many threads may share one.
+template <class T>
+class KernelBasis {
+ public:
+  // Points x, ready to meet the basis.
+  struct Rows {
+    Buffer<T> values, terms;
+    Index count = 0;
+    bool finite = true;  // false if they hold NaN or infinity, or are only very large
+  };
+
+  // NaN or infinity raises std::invalid_argument.
+  KernelBasis(const Kernel& kernel, const View& points);
+
+  Index size() const { return size_; }
+  Index width() const { return width_; }
+
+  void stage(const View& x, Rows& rows) const;
+  // The rows against up to kTile points from `first`, a multiple of kTile, with a stride of kTile.
+  // With `mirror`, the rows are those very points.
+  void fill(const Rows& rows, Index first, T* tile, bool mirror = false) const;
+
+ private:
+  View adjusted(View x) const;
+  double pack(const View& points);
+
+  Kernel kernel_;
+  Index size_, width_;
+  bool by_differences_;  // else by products
+  double factor_;
+  Coefficients centre_, unit_;
+  Buffer<T> panels_, terms_;
+};
+
+// z = (k(x, points) - centre) weights + bias. Immutable, and safe across threads.
+template <class T>
+class KernelMap {
+ public:
+  // `bias` may be empty. With `triangular`, point i has no weight in the outputs before i - 1.
+  KernelMap(const Kernel& kernel, const View& points, const View& weights, const Vector& centre,
+            const Vector& bias = {}, bool triangular = false);
+
+  Index inputs() const { return basis_.width(); }
+  Index outputs() const { return bias_.size(); }
+  double row_cost() const { return 2.0 * basis_.size() * (inputs() + outputs() + 32); }
+
+  // False if z is not finite. NaN or infinity in x raises std::invalid_argument.
+  bool apply(const View& x, Block<T> z) const;
+
+ private:
+  KernelBasis<T> basis_;
+  std::vector<Packed<T>> weights_;  // for each tile of points
+  Eigen::RowVectorXd bias_;
+};
+
+// k(a, b) in full. It may hold NaN or infinity.
+template <class T = double>
+Matrix kernel_matrix(const Kernel& kernel, const View& a, const View& b);
+
+// k(x, x) for each row.
+Vector kernel_diagonal(const Kernel& kernel, const View& x);
+
+Matrix gather_rows(const View& x, const std::vector<Index>& rows);
+
+// A few dozen rows from all over x. They steer the arithmetic, and never stand in for the data.
+Matrix probe_rows(const View& x);
+
+// The kernel with an offset that suits points like these.
+Kernel with_offset(Kernel kernel, const View& probe);
+
+}  // namespace dimfold
