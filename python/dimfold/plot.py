@@ -278,7 +278,7 @@ def _make_room(ax: Axes, places: Array, names: list[str]) -> None:
     shares = np.array([0.52 * rcParams["font.size"] * (len(name) + 2) / points for name in names])
     for _ in range(6):
         low, high = ax.get_xlim()
-        ends = places + np.copysign(np.minimum(shares, 0.35), places) * (high - low)
+        ends = places + np.copysign(np.minimum(shares, 0.42), places) * (high - low)
         ax.set_xlim(min(low, ends.min()), max(high, ends.max()))
 
 
