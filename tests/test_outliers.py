@@ -72,6 +72,18 @@ def test_false_alarm_rates_of_every_kind_of_fit(name):
     assert_false_alarms(FITS[name], lambda n: draw(n) - shift, 3000, 8)
 
 
+@pytest.mark.parametrize("level", [1e-3, 1e-5])
+@pytest.mark.parametrize("solver", ["auto", "krylov"])
+def test_faint_noise_in_float32(solver, level):
+    X = noise(24_000, K) @ np.linalg.qr(noise(200, K, seed=1))[0].T * 2
+    X = (X + level * noise(24_000, 200, seed=2)).astype("float32")
+    model, new = PCA(K, svd_solver=solver).fit(X[:20_000]), X[20_000:]
+    assert model.noise_variance_ == pytest.approx(level**2, rel=0.03)
+    assert np.isfinite(model.score(new))
+    rate = np.mean(model.reconstruction_error(new) > model.outlier_limits(0.05)[1])
+    assert rate == pytest.approx(0.05, rel=1 / 3)
+
+
 def test_held_out_rows_set_limits_for_any_distribution():
     X = np.random.default_rng(0).standard_t(3, (42_000, 8))
     model = PCA(K).fit(X[:2000])
@@ -152,7 +164,7 @@ def test_format_1_with_the_record(tmp_path):
         singular_values_=[3.0],
         explained_variance_=[9.0],
         explained_variance_ratio_=[9 / 11],
-        _leftover=[1.0, 1.0, 1.0],  # all of it in one direction
+        _leftover=[1.0, 1.0, 1.0, 0.0],  # all of it in one direction
     )
     model, limit = dimfold.load(tmp_path / "model.npz"), 3.841458820694124
     assert model.outlier_limits(0.05) == pytest.approx((limit, 2 * limit))

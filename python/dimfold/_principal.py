@@ -44,8 +44,9 @@ class PrincipalModel(LinearModel):
     n_iter_ = Scalar(int)
     _stream = StreamField(optional=True)
     # With tₚ the sum of the p-th powers of the variances that were left out, in the units of the
-    # data: t₁ over its value in scaled units, t₂/t₁² and t₃/t₁³.
-    _leftover = Floats(3, finite=False, optional=True)
+    # data: t₁ over its value in scaled units, t₂/t₁², t₃/t₁³, and their share of the variance
+    # as a sample of rows measured it, or 0.
+    _leftover = Floats(4, finite=False, optional=True)
 
     _kinds = ("dense", "sparse", "dask")
 
@@ -101,7 +102,7 @@ class PrincipalModel(LinearModel):
         fitted, total = self._fitted, self.total_variance_
         known, scale = fitted.get("_leftover"), fitted["scale_"]
         if self.n_components_ == self.n_features_in_:
-            known = np.zeros(3)
+            known = np.zeros(4)
         if known is None or not 0 < total < np.inf:
             return {}
         shares = fitted["explained_variance_ratio_"][k:]
@@ -113,7 +114,7 @@ class PrincipalModel(LinearModel):
             second, third = (
                 known[p - 1] * (before / after) ** p + np.sum((shares / after) ** p) for p in (2, 3)
             )
-            return {"_leftover": np.array([1, second, third])}
+            return {"_leftover": np.array([1, second, third, after if known[3] else 0])}
         if known[0]:  # in the units of the data, the two parts overlap by an unknown amount
             return {}
         dropped = self.components_[k:] * scale * np.sqrt(shares / after)[:, None]
@@ -121,7 +122,7 @@ class PrincipalModel(LinearModel):
         level = np.trace(inner)
         inner /= level
         third = np.sum(self._outer(inner, inner) * inner)
-        return {"_leftover": np.array([level, np.sum(inner**2), third])}
+        return {"_leftover": np.array([level, np.sum(inner**2), third, 0])}
 
     @derived
     def loadings_(self) -> Array:
@@ -142,7 +143,11 @@ class PrincipalModel(LinearModel):
 
     @property
     def _variance_left_out(self) -> float:
-        return max(0.0, self.total_variance_ - float(self._fitted["explained_variance_"].sum()))
+        fitted, total = self._fitted, self.total_variance_
+        measured = float(fitted["_leftover"][3]) if "_leftover" in fitted else 0.0
+        if 0 < measured < (1e-6 if self._dtype == np.float32 else 1e-13):
+            return measured * total  # the difference below would be rounding error
+        return max(0.0, total - float(fitted["explained_variance_"].sum()))
 
     @property
     def _deviations(self) -> Array:
@@ -228,12 +233,11 @@ class PrincipalModel(LinearModel):
         if not self._in_two_steps:
             return super()._inverse_transform(table)
         scores = read(self._apply(self._turns[1], table, self.n_components_))
-        return self._unturned._inverse_transform(scores)
+        return LinearModel._inverse_transform(self._unturned, scores)
 
     def _reconstruction_error(self, table: Table) -> Array:
-        if self.whiten == "zca":
-            return self._unturned._reconstruction_error(table)
-        return super()._reconstruction_error(table)
+        model: LinearModel = self._unturned if self.whiten == "zca" else self
+        return LinearModel._reconstruction_error(model, table)
 
     def _check_params(self) -> None:
         super()._check_params()

@@ -89,7 +89,7 @@ class ProbabilisticModel(PrincipalModel):
                     "error limit takes it as even and may be too low; pass ordinary rows as X"
                 )
         mean = float(leftover[0]) * left_out
-        limit = _limits.error_limit(alpha, mean, leftover[1:], rank, width, training)
+        limit = _limits.error_limit(alpha, mean, leftover[1:3], rank, width, training)
         # With nothing left out, the error is rounding, which must raise no alarm.
         single = self._dtype == np.float32
         rounding = _rounding(single, self.total_variance_ * typical, fitted["mean_"])

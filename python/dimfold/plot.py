@@ -265,8 +265,10 @@ def _scatter(model: Any, points: Array, color: Any, pair: tuple[int, int], ax: A
         if len(classes) <= _MOST_CLASSES:
             _legend(ax, [f"{name:.0f}" if numeric else str(name) for name in classes], palette)
     shares = getattr(model, "explained_variance_ratio_", None)
-    for i, label in zip(pair, (ax.set_xlabel, ax.set_ylabel), strict=True):
-        label(f"component {i + 1}" + ("" if shares is None else f" ({shares[i]:.1%})"))
+    labels = [
+        f"component {i + 1}" + ("" if shares is None else f" ({shares[i]:.1%})") for i in pair
+    ]
+    ax.set(xlabel=labels[0], ylabel=labels[1])
     return ax
 
 

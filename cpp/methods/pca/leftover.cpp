@@ -9,10 +9,12 @@ namespace dimfold {
 namespace {
 
 constexpr Index kLines = 64, kFewestRows = 16, kMostRows = 256, kMostElements = 1 << 21;
+// Below this share of the trace for each root of a line, R drowns in the errors of int16 products.
+constexpr double kRoundedShare = 4e-5;
 
-Vector triple(double level, double second, double third) {
-  Vector result(3);
-  result << level, second, third;
+Vector record(double level, double second, double third, double share = 0) {
+  Vector result(4);
+  result << level, second, third, share;
   return result;
 }
 
@@ -50,8 +52,8 @@ std::vector<Pick> pick_lines(const Vector& sizes) {
 // The powers of a sample covariance overstate those of the true one. This inverts Wishart's
 // moments.
 Vector unbiased(double level, double second, double third, double v) {
-  if (v < 4) return triple(level, second, third);
-  return triple(
+  if (v < 4) return record(level, second, third);
+  return record(
       level, (second - 1 / v) * v * v / ((v - 1) * (v + 2)),
       (third - 3 * second / v + 2 / (v * v)) * square(v * v) / ((v - 1) * (v + 4) * (v * v - 4)));
 }
@@ -59,9 +61,9 @@ Vector unbiased(double level, double second, double third, double v) {
 }  // namespace
 
 Vector leftover_of_gram(const Matrix& gram, const Eigenpairs& kept, const Vector& scale,
-                        double freedom) {
+                        double freedom, bool rounded) {
   const Index size = gram.rows(), k = kept.vectors.rows();
-  if (k >= size) return triple(0, 0, 0);
+  if (k >= size) return Vector::Zero(4);
   // R = U (gram - V' diag(values) V) U, with the scales in U.
   const double largest = scale.size() ? scale.maxCoeff() : 1;
   Vector units = scale.size() ? Vector(scale / largest) : Vector::Ones(size);
@@ -70,9 +72,10 @@ Vector leftover_of_gram(const Matrix& gram, const Eigenpairs& kept, const Vector
     diagonal -= kept.values[p] * kept.vectors.row(p).transpose().cwiseAbs2();
   diagonal = diagonal.cwiseMax(0.0);
   const double scaled_trace = diagonal.sum();
+  if (rounded && scaled_trace < kRoundedShare * std::sqrt(size) * gram.trace()) return {};
   diagonal.array() *= units.array().square();
   const double trace = diagonal.sum();
-  if (!(trace > 0 && std::isfinite(trace))) return triple(0, 0, 0);
+  if (!(trace > 0 && std::isfinite(trace))) return Vector::Zero(4);
   units /= std::sqrt(trace);
 
   const std::vector<Pick> picks = pick_lines(diagonal / trace);
@@ -106,7 +109,7 @@ Vector leftover_of_gram(const Matrix& gram, const Eigenpairs& kept, const Vector
 
 Vector leftover_of_rows(const View& x, const double* weights, const PcaFit& fit) {
   const Index d = x.cols, k = fit.components.rows();
-  if (k >= std::min(x.rows, d) || fit.norm == 0) return triple(0, 0, 0);
+  if (k >= std::min(x.rows, d) || fit.norm == 0) return Vector::Zero(4);
   const double full_rows = x.sparse ? double(x.sparse->entries()) / d : x.rows;
   const Index wanted = std::clamp(Index(2 * std::sqrt(full_rows)), kLines, kMostRows);
   const Index most = std::min({wanted, x.rows, kMostElements / d});
@@ -123,8 +126,8 @@ Vector leftover_of_rows(const View& x, const double* weights, const PcaFit& fit)
   if (m < 3) return {};
 
   const Vector scale = fit.scale.size() ? fit.scale : Vector::Ones(d);
-  const View standard =
-      x.centred(fit.mean).scaled_columns(unit_scale(fit.norm) * scale.cwiseInverse());
+  const double unit = unit_scale(fit.norm);
+  const View standard = x.centred(fit.mean).scaled_columns(unit * scale.cwiseInverse());
   Matrix rows = allocate(m, d);
   for (Index a = 0; a < m; ++a)
     copy(standard.middle_rows(chosen[a], 1), Block<double>(rows).middle_rows(a, 1));
@@ -136,14 +139,15 @@ Vector leftover_of_rows(const View& x, const double* weights, const PcaFit& fit)
   if (fit.scale.size()) rows.array().rowwise() *= scale.transpose().array() / largest;
   Matrix inner = product(rows, rows.transpose());
   const double trace = inner.trace();
-  if (!(trace > 0 && std::isfinite(trace))) return triple(0, 0, 0);
+  if (!(trace > 0 && std::isfinite(trace))) return Vector::Zero(4);
 
   // For independent rows a, b and c, t_2 = E (a.b)^2 and t_3 = E (a.b)(b.c)(c.a).
   inner *= m / trace;
   inner.diagonal().setZero();
   const double pairs = double(m) * (m - 1);
-  return triple(trace / scaled_trace * largest * largest, inner.squaredNorm() / pairs,
-                product(inner, inner).cwiseProduct(inner).sum() / (pairs * (m - 2)));
+  return record(trace / scaled_trace * largest * largest, inner.squaredNorm() / pairs,
+                product(inner, inner).cwiseProduct(inner).sum() / (pairs * (m - 2)),
+                scaled_trace / m * fit.weight / square(unit * fit.norm));
 }
 
 }  // namespace dimfold
