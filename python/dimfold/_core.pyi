@@ -121,6 +121,7 @@ class PcaOptions:
     ddof: float  # needed by `scale` alone
     single: bool  # float32 accuracy, and float32 components
     whiten: bool  # each kept value must be accurate beside itself, not just beside the largest
+    leftover: bool  # also describe the variance that is left out
     impute: bool  # fit around NaN: dense data and a fixed count
     tol: float  # 0 for the default
     max_iter: int  # 0 for the default; the epochs of oja
@@ -142,6 +143,7 @@ class PcaFit:
     solver: str
     iterations: int
     converged: bool
+    leftover: Array  # see cpp/methods/pca/leftover.h; empty if unknown
 
 def fit_pca(data: Data, weights: Array | None, options: PcaOptions, run: Run) -> PcaFit: ...
 def fit_pca_to_moments(moments: Moments, options: PcaOptions, run: Run) -> PcaFit:

@@ -5,6 +5,7 @@
 
 #include "linalg/orthonormal.h"
 #include "linalg/product.h"
+#include "methods/pca/leftover.h"
 #include "methods/pca/rounded.h"
 #include "methods/pca/route.h"
 #include "methods/pca/sketch.h"
@@ -36,9 +37,18 @@ class DataFit {
         moments_(measure(x, weights, starts_with_covariance() ? first_detail() : Detail::diagonal)),
         standard_(moments_, options),
         request_(options, {options, std::min(x.rows, x.cols), moments_.weight, standard_.trace()}),
+        freedom_(moments_.weight - options.center),
         a_(standard_.view(x, weights)) {}
 
   PcaFit run() {
+    PcaFit fit = solve();
+    if (options_.leftover)
+      fit.leftover = leftover_.size() ? leftover_ : leftover_of_rows(x_, weights_, fit);
+    return fit;
+  }
+
+ private:
+  PcaFit solve() {
     if (options_.solver == Solver::oja) {
       return standard_.fit(oja_eigen(a_, request_), Solver::oja, kSquaredFloor);
     }
@@ -63,7 +73,6 @@ class DataFit {
     return standard_.fit(std::move(pairs), solver, resolved ? kResolvedFloor : kSquaredFloor);
   }
 
- private:
   bool starts_with_covariance() const {
     return !route_.transposed && route_.pass_budget == 0 && options_.solver != Solver::oja;
   }
@@ -75,9 +84,13 @@ class DataFit {
                      : route_.transposed     ? measure(a_, nullptr, detail, false)
                                              : measure(x_, weights_, detail);
       if (!route_.transposed) standard_.apply(sums);
-      if (sums.noise.size() == 0) return solve_gram(sums.scatter, request_);
-      if (auto pairs = solve_rounded(sums.scatter, sums.noise, a_, request_))
-        return std::move(*pairs);
+      auto pairs = sums.noise.size() ? solve_rounded(sums.scatter, sums.noise, a_, request_)
+                                     : solve_gram(sums.scatter, request_);
+      if (!pairs) continue;
+      if (options_.leftover && !(route_.transposed && options_.scale))
+        leftover_ = leftover_of_gram(sums.scatter, *pairs, standard_.scale(), freedom_,
+                                     sums.noise.size() > 0);
+      return std::move(*pairs);
     }
   }
 
@@ -88,7 +101,9 @@ class DataFit {
   Moments moments_;
   const Standardizer standard_;
   const Request request_;
+  const double freedom_;
   View a_;
+  Vector leftover_;
 };
 
 Request request_for(const Moments& moments, const Standardizer& standard,
@@ -125,7 +140,14 @@ PcaFit fit_pca(const Moments& moments, const PcaOptions& options) {
   standard.apply(sums);
   const Solver solver =
       options.solver == Solver::automatic ? Solver::covariance_eigh : options.solver;
-  return standard.fit(solve_gram(sums.scatter, request), solver, kSquaredFloor);
+  Eigenpairs pairs = solve_gram(sums.scatter, request);
+  Vector leftover;
+  if (options.leftover)
+    leftover =
+        leftover_of_gram(sums.scatter, pairs, standard.scale(), sums.weight - options.center);
+  PcaFit fit = standard.fit(std::move(pairs), solver, kSquaredFloor);
+  fit.leftover = std::move(leftover);
+  return fit;
 }
 
 PcaFit fit_pca(const Moments& diagonal, const Operator& scatter, const PcaOptions& options) {

@@ -19,10 +19,11 @@ struct PcaOptions {
   bool mle = false;     // keep the count of Minka's estimate
   Solver solver = Solver::automatic;
   bool center = true, scale = false;
-  double ddof = 1;      // needed by `scale` alone
-  bool single = false;  // the data is exact in float32, and float32 accuracy will do
-  bool whiten = false;  // each kept value must be accurate beside itself, not just the largest
-  double tol = 0;       // a relative residual that replaces the standard accuracy
+  double ddof = 1;        // needed by `scale` alone
+  bool single = false;    // the data is exact in float32, and float32 accuracy will do
+  bool whiten = false;    // each kept value must be accurate beside itself, not just the largest
+  bool leftover = false;  // also describe the variance that is left out
+  double tol = 0;         // a relative residual that replaces the standard accuracy
   Index max_iter = 0;
   std::uint64_t seed = 0;
   Index oversamples = 10, power_steps = -1, batch_size = 0;
@@ -38,6 +39,7 @@ struct PcaFit {
   Solver solver = Solver::automatic;
   Index iterations = 0;
   bool converged = true;
+  Vector leftover{};  // see leftover.h; empty if unknown
 };
 
 // `weights` is null, or one per row. x must not be adjusted.

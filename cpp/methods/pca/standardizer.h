@@ -18,6 +18,7 @@ class Standardizer {
   Operator gram(const Operator& scatter) const;
   double trace() const { return trace_; }
   double unit() const { return unit_; }
+  const Vector& scale() const { return scale_; }
 
   // From the leading pairs of A'A. Singular values up to `floor` times the largest count as zero.
   PcaFit fit(Eigenpairs pairs, Solver solver, double floor) const;
