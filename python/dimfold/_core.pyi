@@ -106,7 +106,9 @@ class Moments:
     def from_covariance(matrix: Array, weight: float, ddof: float) -> Moments:
         """With zero mean. ValueError unless the matrix is symmetric and finite."""
 
-def scatter_product(data: Data, weights: Array | None, mean: Array, block: Array, run: Run) -> Array:
+def scatter_product(
+    data: Data, weights: Array | None, mean: Array, block: Array, run: Run
+) -> Array:
     """(X − mean)ᵀ diag(weights) (X − mean) block, for a d×b block."""
 
 # PCA

@@ -53,7 +53,7 @@ class Record:
 
 
 class Field(Generic[T]):
-    """A fitted attribute. A fit may leave out an `optional` one, and set a `nullable` one to None."""
+    """A fitted attribute. A fit may omit an `optional` one, and set a `nullable` one to None."""
 
     def __init__(self, *, optional: bool = False, nullable: bool = False) -> None:
         self.optional = optional

@@ -51,7 +51,7 @@ def read(X: Any, *, vector: bool = False, gaps: bool = False) -> Table:
             names, X = _names(X.columns), X.to_numpy()
         elif is_instance(X, "numpy.ma", "MaskedArray") and np.ma.is_masked(X):
             if not gaps:
-                raise ValueError(f"X has {np.ma.count_masked(X)} masked entries; fill or drop them")
+                raise ValueError(f"X has {X.mask.sum()} masked entries; fill or drop them")
             X = np.where(X.mask, np.nan, X.data)
         X = np.asarray(X)
     X = _real(X)
@@ -128,7 +128,7 @@ def is_instance(value: object, module: str, name: str) -> bool:
 
 
 def cast(values: Array, dtype: np.dtype[Any]) -> Array:
-    """In the dtype of results. A variance can leave the range of float32 while the data does not."""
+    """In the dtype of results. A variance can leave float32's range while the data does not."""
     with np.errstate(over="ignore", under="ignore"):
         return values.astype(dtype, copy=False)
 
@@ -178,9 +178,10 @@ def _read_sparse(X: Any) -> Table:
     single = _is_single(X.dtype)
     narrow = X.indptr.dtype == X.indices.dtype == np.int32
     starts, indices = (
-        np.require(part, np.int32 if narrow else np.int64, "CA") for part in (X.indptr, X.indices)
+        np.require(part, np.int32 if narrow else np.int64, ("C", "A"))
+        for part in (X.indptr, X.indices)
     )
-    values = np.require(_real(X.data), FLOAT32 if single else FLOAT64, "CA")
+    values = np.require(_real(X.data), FLOAT32 if single else FLOAT64, ("C", "A"))
     # SciPy trusts its indices, so the core must check them before SciPy works on them.
     data = _core.Sparse(starts, indices, values, X.shape, X.format == "csr")
     if data.canonical:
