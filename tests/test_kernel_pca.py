@@ -216,6 +216,19 @@ def test_layouts_and_dtypes(kernel):
     assert model.transform(X[:0]).shape == (0, 3)
 
 
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian", "poly", "sigmoid"])
+def test_very_sparse_rows(kernel, dtype):
+    X = noise(260, 200, dtype=dtype)
+    X[np.abs(X) < 2.3] = 0
+    X[:, 0] *= 4
+    model = KernelPCA(3, kernel=kernel, eigen_solver="krylov")
+    Z, sparse = model.fit(X).transform(X), scipy.sparse.csr_array(X)
+    values = model.eigenvalues_
+    assert_allclose(model.fit(sparse).eigenvalues_, values, rtol=accuracy(X).relative)
+    for rows in X, sparse, sparse.tocsc():
+        assert_close(model.transform(rows), Z, accuracy(X).residual)
+
+
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 def test_values_that_are_not_finite_are_refused(kernel, bad, dtype):

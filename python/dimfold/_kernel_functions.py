@@ -28,7 +28,7 @@ class Kernel(NamedTuple):
         return _core.Kernel(self.name, self.gamma, self.degree, self.coef0, offset)
 
     def features(self, table: Table, points: Any = None) -> Table:
-        """What a linear map takes, for a kernel that is not native. `points` default to the rows."""
+        """What a linear map takes, unless the kernel is native. `points` default to the rows."""
         if self.name in ("linear", "precomputed"):
             return table
         _core.require_finite(table.data)
@@ -38,7 +38,7 @@ class Kernel(NamedTuple):
 
     def fit(self, table: Table, options: _core.KernelOptions, run: _core.Run) -> Any:
         if self.name in NATIVE:
-            return _core.fit_kernel_pca(self.native(), table.data, options, run)
+            return _core.fit_kernel_pca(self.native(), _by_rows(table), options, run)
         features = self.features(table).data
         if self.name in EXPLICIT:
             return _core.fit_kernel_pca_to_features(features, options, run)
@@ -86,11 +86,12 @@ class Expansion:
     def __call__(self, table: Table) -> Array:
         if self._kernel.name not in NATIVE:
             return self._through_features(table)
+        data = _by_rows(table)
         if self._single and table.single:
-            result = self._map32.apply(table.data, self._run)
+            result = self._map32.apply(data, self._run)
             if result is not None:
                 return result
-        return cast(self._map64.apply(table.data, self._run), table.dtype)
+        return cast(self._map64.apply(data, self._run), table.dtype)
 
     def _through_features(self, table: Table) -> Array:
         weights = self._arrays[0]
@@ -129,6 +130,12 @@ class Expansion:
 def rows_of(table: Table) -> Any:
     """The ndarray, or the SciPy matrix as CSR."""
     return table.matrix.tocsr() if table.kind == "sparse" else table.data
+
+
+def _by_rows(table: Table) -> Any:
+    """The data for the core, which reads sparse rows fastest from CSR."""
+    by_columns = table.kind == "sparse" and table.matrix.format != "csr"
+    return read(rows_of(table)).data if by_columns else table.data
 
 
 def _dense(rows: Any) -> Any:

@@ -30,13 +30,13 @@ class _Rows(SparseRows):
         self.nullable = True
 
     def freeze(self, value: Any) -> Any:
-        return (super() if hasattr(value, "tocsr") else self._dense).freeze(value)
+        return super().freeze(value) if hasattr(value, "tocsr") else self._dense.freeze(value)
 
     def write(self, value: Any, record: Record) -> None:
-        (super() if hasattr(value, "tocsr") else self._dense).write(value, record)
+        (super().write if hasattr(value, "tocsr") else self._dense.write)(value, record)
 
     def read(self, record: Record) -> Any:
-        return (super() if self.name in record.attributes else self._dense).read(record)
+        return (super().read if self.name in record.attributes else self._dense.read)(record)
 
 
 class _Indices(Floats):

@@ -34,6 +34,7 @@ KernelBasis<T>::KernelBasis(const Kernel& kernel, const View& points)
   const double unit = 1 / unit_scale(absolute ? kernel.gamma : std::sqrt(kernel.gamma));
   unit_ = Coefficients(Vector::Constant(width_, unit));
   factor_ = kernel.gamma / unit / (absolute ? 1 : unit);
+  if (suits_joins(points) && index(points)) return;
   by_differences_ = absolute || (kernel.radial() && width_ <= kFewColumns);
   if (kernel.radial() && !by_differences_) {
     centre_ = Coefficients(probe_rows(points).colwise().mean().transpose());
@@ -71,50 +72,100 @@ double KernelBasis<T>::pack(const View& points) {
   double greatest = 0;
   for (Index j = 0; j < padded; ++j) {
     if (std::isnan(terms[j]) || terms[j] > greatest) greatest = terms[j];
-    terms[j] = centre_ ? T(-factor_) * terms[j] : 0;
+    terms[j] = term_of(terms[j]);
   }
   return greatest;
+}
+
+// Sparse points cannot be centred. False if their distances would cancel for that.
+template <class T>
+bool KernelBasis<T>::index(const View& points) {
+  require_finite(points);
+  const Index tiles = ceil_div(size_, kTile);
+  require_memory(8.0 * tiles * width_ + 16.0 * points.sparse->entries());
+  T* terms = terms_.reserve(tiles * kTile);
+  std::fill_n(terms, tiles * kTile, T{});
+  columns_.resize(tiles);
+  parallel_ranges(size_, kTile, 256.0 * points.sparse->entries(), [&](Index first, Index count) {
+    Entries<T> rows;
+    rows.assign(points.middle_rows(first, count), unit_[0]);
+    for (Index i = 0; i < count; ++i)
+      terms[first + i] = term_of(rows.length(i, kernel_.kind == KernelKind::laplacian));
+    columns_[first / kTile] = rows.transposed(width_);
+  });
+  if (!(-*std::min_element(terms, terms + size_) <= kMostCancellation<T>)) columns_.clear();
+  return !columns_.empty();
 }
 
 template <class T>
 void KernelBasis<T>::stage(const View& x, Rows& rows) const {
   const Index stride = padded_stride<T>(width_);
-  T *values = rows.values.reserve(x.rows * stride), *terms = rows.terms.reserve(x.rows);
-  adjusted(x).load(0, 0, x.rows, width_, values, stride);
+  const bool dense = columns_.empty();
+  if (dense)
+    adjusted(x).load(0, 0, x.rows, width_, rows.values.reserve(x.rows * stride), stride);
+  else
+    rows.entries.assign(x, unit_[0]);
+  T* terms = rows.terms.reserve(x.rows);
   rows.count = x.rows, rows.finite = true;
   for (Index i = 0; i < x.rows; ++i) {
     T length;
-    kernels_for<T>().dots(values + i * stride, 0, 1, width_, values + i * stride, &length, 1);
+    if (dense) {
+      const T* row = rows.values.data() + i * stride;
+      kernels_for<T>().dots(row, 0, 1, width_, row, &length, 1);
+    } else {
+      length = rows.entries.length(i, kernel_.kind == KernelKind::laplacian);
+    }
     rows.finite &= std::isfinite(length);
-    terms[i] = centre_ ? T(-factor_) * length : kernel_.radial() ? 0 : T(kernel_.coef0);
+    terms[i] = kernel_.radial() ? term_of(length) : T(kernel_.coef0);
+  }
+}
+
+// As |a - b|^2 = a^2 + b^2 - 2 a b, so |a - b| = |a| + |b| - 2 (the part that they share).
+template <class T>
+void KernelBasis<T>::join(const Rows& rows, Index first, T* tile) const {
+  const auto shared = [](T a, T b) { return (std::abs(a) + std::abs(b) - std::abs(a - b)) / 2; };
+  for (Index i = 0; i < rows.count; ++i, tile += kTile) {
+    std::fill_n(tile, kTile, T{});
+    if (kernel_.kind == KernelKind::laplacian)
+      rows.entries.join(i, columns_[first / kTile], tile, shared);
+    else
+      rows.entries.join(i, columns_[first / kTile], tile, std::multiplies<T>());
+  }
+}
+
+template <class T>
+void KernelBasis<T>::sum_panel(const Rows& rows, Index top, Index first, T* out) const {
+  const auto sum = !by_differences_                  ? kernels_for<T>().product
+                   : kernel_.kind == KernelKind::rbf ? pair_kernels<T>().squared_distances
+                                                     : pair_kernels<T>().absolute_distances;
+  const Index panel = kernels_for<T>().panel_width;
+  const Index stride = padded_stride<T>(width_), step = even_step(width_, 1024, 16);
+  Product<T, T, T> part{};
+  part.a_row = stride, part.a_depth = 1, part.b_depth = part.cols = panel;
+  part.c = out, part.c_row = kTile, part.rows = rows.count - top;
+  for (Index p = 0; p < width_; p += step, part.update = Update::add) {
+    part.a = rows.values.data() + top * stride + p;
+    part.b = panels_.data() + first * width_ + p * panel;
+    part.depth = std::min(step, width_ - p);
+    sum(part);
   }
 }
 
 template <class T>
 void KernelBasis<T>::fill(const Rows& rows, Index first, T* tile, bool mirror) const {
-  const PairKernels<T>& pairs = pair_kernels<T>();
-  const auto sum = !by_differences_                  ? kernels_for<T>().product
-                   : kernel_.kind == KernelKind::rbf ? pairs.squared_distances
-                                                     : pairs.absolute_distances;
   const Curve curve = kernel_.radial()                   ? Curve::decay
                       : kernel_.kind == KernelKind::poly ? Curve::power
                                                          : Curve::tanh;
-  const T factor = T(factor_ * (by_differences_ ? -1 : centre_ ? 2 : 1));
+  const T factor = T(factor_ * (by_differences_ ? -1 : kernel_.radial() ? 2 : 1));
   const Index panel = kernels_for<T>().panel_width, cols = std::min(kTile, size_ - first);
-  const Index stride = padded_stride<T>(width_), step = even_step(width_, 1024, 16);
+  if (!columns_.empty()) join(rows, first, tile);
   for (Index j = 0; j < cols; j += panel) {
     const Index top = mirror ? j : 0;
-    Product<T, T, T> part{};
-    part.a_row = stride, part.a_depth = 1, part.b_depth = part.cols = panel;
-    part.c = tile + top * kTile + j, part.c_row = kTile, part.rows = rows.count - top;
-    for (Index p = 0; p < width_; p += step, part.update = Update::add) {
-      part.a = rows.values.data() + top * stride + p;
-      part.b = panels_.data() + (first + j) * width_ + p * panel;
-      part.depth = std::min(step, width_ - p);
-      sum(part);
-    }
-    pairs.curve({part.c, kTile, part.rows, panel, rows.terms.data() + top,
-                 terms_.data() + first + j, curve, factor, T(kernel_.offset), kernel_.degree});
+    T* part = tile + top * kTile + j;
+    if (columns_.empty()) sum_panel(rows, top, first + j, part);
+    pair_kernels<T>().curve({part, kTile, rows.count - top, panel, rows.terms.data() + top,
+                             terms_.data() + first + j, curve, factor, T(kernel_.offset),
+                             kernel_.degree});
   }
   for (Index i = 0; mirror && i < cols; ++i) {
     for (Index j = i + 1; j < cols; ++j) tile[i * kTile + j] = tile[j * kTile + i];
@@ -235,7 +286,7 @@ Matrix gather_rows(const View& x, const std::vector<Index>& rows) {
 }
 
 Matrix probe_rows(const View& x) {
-  std::vector<Index> rows(std::min<Index>(x.rows, 48));
+  std::vector<Index> rows(std::min(x.rows, std::clamp<Index>((1 << 22) / (x.cols + 1), 8, 48)));
   for (Index i = 0, count = rows.size(); i < count; ++i) rows[i] = i * x.rows / count;
   Matrix probe = gather_rows(x, rows);
   if (!probe.allFinite()) require_finite(x);

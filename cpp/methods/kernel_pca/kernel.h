@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "linalg/product.h"
+#include "methods/kernel_pca/sparse_points.h"
 
 namespace dimfold {
 
@@ -36,6 +37,7 @@ class KernelBasis {
   // Points x, ready to meet the basis.
   struct Rows {
     Buffer<T> values, terms;
+    Entries<T> entries;  // in place of the values, for a sparse basis
     Index count = 0;
     bool finite = true;  // false if they hold NaN or infinity, or are only very large
   };
@@ -54,13 +56,20 @@ class KernelBasis {
  private:
   View adjusted(View x) const;
   double pack(const View& points);
+  bool index(const View& points);
+  void join(const Rows& rows, Index first, T* tile) const;
+  void sum_panel(const Rows& rows, Index top, Index first, T* out) const;
+  T term_of(T length) const {
+    return kernel_.radial() && !by_differences_ ? T(-factor_) * length : 0;
+  }
 
   Kernel kernel_;
   Index size_, width_;
-  bool by_differences_;  // else by products
+  bool by_differences_ = false;  // else by products
   double factor_;
   Coefficients centre_, unit_;
   Buffer<T> panels_, terms_;
+  std::vector<Entries<T>> columns_;  // of each tile of very sparse points, in place of the panels
 };
 
 // z = (k(x, points) - centre) weights + bias. Immutable, and safe across threads.
