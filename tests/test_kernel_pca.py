@@ -105,6 +105,7 @@ def test_rank_decides_the_number_of_components(dtype):
     assert KernelPCA().fit_transform(X).shape == (100, 3)
     assert KernelPCA(kernel="poly", degree=2).fit(X).n_components_ == 9
     assert KernelPCA(kernel="precomputed").fit(X @ X.T).n_components_ == 3
+    assert KernelPCA(kernel="cosine").fit(np.outer(range(1, 50), [1, 2, 3.3])).n_components_ == 0
     assert KernelPCA(5, remove_zero_eig=True).fit(X).n_components_ == 3
     for options in {}, {"kernel": "poly", "degree": 1, "eigen_solver": "krylov"}:
         model = KernelPCA(5, **options).fit(X)
@@ -185,6 +186,8 @@ def test_enough_landmarks_are_exact():
 def test_landmarks_stop_at_the_rank_and_find_a_rare_cluster():
     X = noise(5000, 2)
     assert len(KernelPCA(kernel="poly", degree=2, n_landmarks=50).fit(X).X_fit_) == 6
+    steep = KernelPCA(kernel="rbf", n_landmarks=300, random_state=0).fit(X[:400])
+    assert_orthonormal(steep.eigenvectors_.T, 1e-12)
     X *= 1e-3
     X[:2] += 10
     model = KernelPCA(1, kernel="rbf", n_landmarks=4, random_state=0).fit(X)

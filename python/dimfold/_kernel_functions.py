@@ -40,9 +40,14 @@ class Kernel(NamedTuple):
         if self.name in NATIVE:
             return _core.fit_kernel_pca(self.native(), _by_rows(table), options, run)
         features = self.features(table).data
-        if self.name in EXPLICIT:
-            return _core.fit_kernel_pca_to_features(features, options, run)
-        return _core.fit_kernel_pca_to_matrix(features, options, run)
+        if self.name not in EXPLICIT:
+            return _core.fit_kernel_pca_to_matrix(features, options, run)
+        fit = _core.fit_kernel_pca_to_features(features, options, run)
+        if self.name == "cosine":  # parallel rows still differ by the rounding of their scaling
+            (weights, *_), values, *_ = fit
+            noise = values < table.shape[0] * (4 * np.finfo(FLOAT64).eps) ** 2
+            values[noise] = weights[:, noise] = 0
+        return fit
 
     def fit_preimage(
         self, scores: Array, table: Table, alpha: float, options: _core.KernelOptions, run: Any

@@ -175,17 +175,19 @@ void KernelBasis<T>::fill(const Rows& rows, Index first, T* tile, bool mirror) c
 template <class T>
 KernelMap<T>::KernelMap(const Kernel& kernel, const View& points, const View& weights,
                         const Vector& centre, const Vector& bias, bool triangular)
-    : basis_(kernel, points), weights_(ceil_div(points.rows, kTile)) {
+    : basis_(kernel, points),
+      depth_(triangular ? 48 : kTile),
+      weights_(ceil_div(points.rows, depth_)) {
   if (weights.rows != points.rows || centre.size() != points.rows ||
       (bias.size() && bias.size() != weights.cols)) {
     throw std::invalid_argument("the weights do not fit the points");
   }
   bias_ = -product(View(centre).transposed(), weights);
   if (bias.size()) bias_ += bias.transpose();
-  for (Index first = 0; first < points.rows && outputs() > 0; first += kTile) {
+  for (Index first = 0; first < points.rows && outputs() > 0; first += depth_) {
     const Index skipped = triangular ? std::max<Index>(first - 1, 0) : 0;
-    weights_[first / kTile].assign(
-        weights.block(first, skipped, std::min(kTile, points.rows - first), outputs() - skipped));
+    weights_[first / depth_].assign(
+        weights.block(first, skipped, std::min(depth_, points.rows - first), outputs() - skipped));
   }
 }
 
@@ -194,7 +196,7 @@ bool KernelMap<T>::apply(const View& x, Block<T> z) const {
   if (x.rows == 0 || outputs() == 0) return require_finite(x), true;
   // A task is a block of rows against a run of tiles. A few rows are shared out by their runs.
   const Index height = even_step(x.rows, 96, 24), blocks = ceil_div(x.rows, height);
-  const Index tiles = weights_.size();
+  const Index tiles = ceil_div(basis_.size(), kTile);
   const Index wanted = std::max(ceil_div(16, blocks), Index(row_cost() * height / 4e9));
   const Index run = ceil_div(tiles, wanted), runs = ceil_div(tiles, run);
   struct State {
@@ -212,10 +214,12 @@ bool KernelMap<T>::apply(const View& x, Block<T> z) const {
     state.task = task;
     state.sum.setZero(count, outputs());
     for (Index t = task % runs * run, end = std::min(t + run, tiles); t < end; ++t) {
-      const Packed<T>& weights = weights_[t];
       basis_.fill(state.rows, t * kTile, tile);
-      weights.multiply(tile, kTile, 0, weights.depth(), state.sum.rightCols(weights.cols()),
-                       Update::add);
+      for (Index j = 0; j < std::min(kTile, basis_.size() - t * kTile); j += depth_) {
+        const Packed<T>& weights = weights_[(t * kTile + j) / depth_];
+        weights.multiply(tile + j, kTile, 0, weights.depth(), state.sum.rightCols(weights.cols()),
+                         Update::add);
+      }
     }
   };
   const auto merge = [&](const State& state) {

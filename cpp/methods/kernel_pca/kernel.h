@@ -89,7 +89,8 @@ class KernelMap {
 
  private:
   KernelBasis<T> basis_;
-  std::vector<Packed<T>> weights_;  // for each tile of points
+  Index depth_;  // the points in each part of the weights; it divides kTile
+  std::vector<Packed<T>> weights_;
   Eigen::RowVectorXd bias_;
 };
 

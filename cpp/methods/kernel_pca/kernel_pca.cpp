@@ -139,7 +139,7 @@ KernelFit fit_from_scores(Expansion map, const Matrix& scores, const Vector& sin
     fit.vectors.row(i) *= fit.values[i] > 0 ? 1 / singular_values[i] : 0;
   }
   const Index rank = (fit.values.array() > 0).count();
-  orthonormalize(fit.vectors, rank);
+  orthonormalize(fit.vectors);  // fills in the null vectors, and cleans those of tiny values
   Vector signs = fix_signs(fit.vectors);
   signs.tail(scores.cols() - rank).setZero();
   fit.map = std::move(map);
