@@ -1,10 +1,234 @@
 #include "kernels/nmf.h"
 
-#include "kernels/simd.h"
+#include "kernels/elementary.h"
 
 namespace dimfold::DIMFOLD_ISA {
+namespace {
+
+template <class V>
+DIMFOLD_INLINE V larger(V a, V b) {
+  return a > b ? a : b;
+}
+
+template <class T>
+DIMFOLD_INLINE auto first_lanes(Index count) {
+  Vec<T> lane;
+  DIMFOLD_UNROLL for (int i = 0; i < kLanes<T>; ++i) lane[i] = T(i);
+  return lane < T(count);
+}
+
+template <bool Own, class T>
+DIMFOLD_INLINE Vec<T> gram_entry(const Descent<T>& d, Index i, Index j, Index col) {
+  if constexpr (!Own) return broadcast(d.gram[i * d.gram_row + j]);
+  return load(d.gram + (j <= i ? i * (i + 1) / 2 + j : j * (j + 1) / 2 + i) * d.gram_row + col);
+}
+
+// Entry i of b - G f, for N vectors of columns.
+template <bool Own, int N, class T>
+DIMFOLD_INLINE void downhill(const Descent<T>& d, Index i, Index col, Vec<T> (&slope)[N]) {
+  constexpr int lanes = kLanes<T>;
+  DIMFOLD_UNROLL for (int v = 0; v < N; ++v) {
+    slope[v] = load(d.cross + i * d.cross_row + col + v * lanes);
+  }
+  const T* f = d.factor + col;
+  for (Index j = 0; j < d.rank; ++j, f += d.factor_row) {
+    DIMFOLD_UNROLL for (int v = 0; v < N; ++v) {
+      slope[v] -= gram_entry<Own>(d, i, j, col + v * lanes) * load(f + v * lanes);
+    }
+  }
+}
+
+// Sweeps N vectors of columns at a time, which hides the latency of the sums, then fewer.
+template <bool Own, int N, class T>
+void descend_from(const Descent<T> d, Index col, Index sweeps) {
+  constexpr int lanes = kLanes<T>;
+  for (; col + (N - 1) * lanes < d.cols; col += N * lanes) {
+    for (Index sweep = 0; sweep < sweeps; ++sweep) {
+      for (Index step = 0; step < d.rank; ++step) {
+        const Index i = d.order[step];
+        Vec<T> slope[N];
+        downhill<Own>(d, i, col, slope);
+        DIMFOLD_UNROLL for (int v = 0; v < N; ++v) {
+          T* at = d.factor + i * d.factor_row + col + v * lanes;
+          const Vec<T> f = load(at), curve = gram_entry<Own>(d, i, i, col + v * lanes) + d.l2;
+          const Vec<T> inverse = curve > T(sizeof(T) == 4 ? 1e-30 : 1e-290) ? 1 / curve : Vec<T>{};
+          store(at, larger(f + (slope[v] - d.l1 - d.l2 * f) * inverse, Vec<T>{}));
+        }
+      }
+    }
+  }
+  if constexpr (N > 1) descend_from<Own, N / 2>(d, col, sweeps);
+}
+
+template <class T>
+void descend(const Descent<T>& d, Index sweeps) {
+  d.own_grams ? descend_from<true, 4>(d, 0, sweeps) : descend_from<false, 8>(d, 0, sweeps);
+}
+
+template <class T>
+double objective(const Descent<T>& d) {
+  double total = 0;
+  for (Index col = 0; col < d.cols; col += kLanes<T>) {
+    for (Index i = 0; i < d.rank; ++i) {
+      Vec<T> slope[1];
+      d.own_grams ? downhill<true>(d, i, col, slope) : downhill<false>(d, i, col, slope);
+      const Vec<T> f = load(d.factor + i * d.factor_row + col);
+      const Vec<T> b = load(d.cross + i * d.cross_row + col);
+      total += lane_sum(f * (d.l1 + (d.l2 * f - slope[0] - b) / 2));
+    }
+  }
+  return total;
+}
+
+template <class T>
+void extrapolate(T* ahead, T* last, Index stride, Index rows, Index cols, T weight) {
+  for (Index i = 0; i < rows; ++i, ahead += stride, last += stride) {
+    for (Index j = 0; j < cols; j += kLanes<T>) {
+      const Vec<T> now = load(ahead + j);
+      store(ahead + j, larger(now + weight * (now - load(last + j)), Vec<T>{}));
+      store(last + j, now);
+    }
+  }
+}
+
+template <class T>
+bool rescale(const Rescaling<T>& r) {
+  using V = Vec<T>;
+  const V zero{}, one = broadcast(T(1)), tiny = broadcast(r.tiny);
+  V moved{};
+  for (Index col = 0; col < r.cols; col += kLanes<T>) {
+    const auto cost_of = [&](Index i, V f) {
+      return load(r.cost + i * r.sums_row + col) + r.l1 + r.l2 * f;
+    };
+    V change{}, size{}, along{};
+    for (Index i = 0; r.velocity && i < r.rank; ++i) {
+      const V f = load(r.factor + i * r.factor_row + col), cost = cost_of(i, f);
+      const V pull = f * (load(r.gain + i * r.sums_row + col) - cost);
+      change += larger(pull, -pull), size += f * cost;
+      along += pull * load(r.velocity + i * r.factor_row + col);
+    }
+    const auto moves = r.velocity ? change > r.tolerance * size : one > zero;
+    const V momentum = along > 0 ? broadcast(r.momentum) : zero;  // dropped when it leads uphill
+    moved += moves ? one : zero;
+    for (Index i = 0; i < r.rank; ++i) {
+      const Index at = i * r.factor_row + col;
+      const V f = load(r.factor + at), cost = cost_of(i, f);
+      V ratio = cost > 0 ? load(r.gain + i * r.sums_row + col) / cost : zero;
+      const auto alive = (ratio > 0) & (f > 0);
+      if (r.velocity || r.exponent != 1) {
+        V step = r.exponent * log(larger(ratio, tiny));
+        if (r.velocity) {
+          const V carried = larger(momentum * load(r.velocity + at), -one);
+          step += carried < one ? carried : one;
+          store(r.velocity + at, step);
+        }
+        ratio = exp(step);
+      }
+      store(r.factor + at, moves ? (alive ? larger(f * ratio, tiny) : zero) : f);
+    }
+  }
+  return lane_sum(moved) > 0;
+}
+
+// Calls visit(offset, x, y, known) on each vector of the tile.
+template <class T, class Visit>
+DIMFOLD_INLINE void compare(const Comparison<T>& c, const Visit& visit) {
+  for (Index j = 0; j < c.cols; j += kLanes<T>) {
+    const auto inside = first_lanes<T>(c.cols - j);
+    for (Index at = j; at < c.rows * c.stride; at += c.stride) {
+      const Vec<T> x = load(c.x + at);
+      visit(at, x, larger(load(c.y + at), broadcast(c.floor)), (x == x) & inside);
+    }
+  }
+}
+
+template <class T>
+void gradient_terms(const Comparison<T>& tile) {
+  using V = Vec<T>;
+  const Comparison<T> c = tile;
+  compare(c, [&](Index at, V x, V y, auto known) {
+    const V power = c.beta == 1   ? broadcast(T(1))
+                    : c.beta == 2 ? y
+                    : c.beta == 0 ? 1 / y
+                                  : exp((c.beta - 1) * log(y));
+    store(c.x + at, known ? x / y * power : V{});
+    store(c.y + at, known ? power : V{});
+  });
+}
+
+template <class T>
+void mask(const Comparison<T>& tile) {
+  using V = Vec<T>;
+  const Comparison<T> c = tile;
+  compare(c, [&](Index at, V x, V, auto known) {
+    store(c.x + at, known ? x : V{});
+    store(c.y + at, known ? broadcast(T(1)) : V{});
+  });
+}
+
+template <class T>
+double divergence(const Comparison<T>& c) {
+  using V = Vec<T>;
+  const T beta = c.beta;
+  const V smallest = broadcast(T(sizeof(T) == 4 ? 1e-37 : 1e-307));
+  V sum{};
+  compare(c, [&](Index, V x, V y, auto known) {
+    V term;
+    if (beta == 2) {
+      term = (x - y) * (x - y) / 2;
+    } else if (beta == 1 || beta == 0) {
+      const V ratio = x / y, logarithm = log(larger(ratio, smallest));
+      term = beta == 1 ? x * logarithm + (y - x) : ratio - 1 - logarithm;
+    } else {
+      const V own = x > 0 ? exp(beta * log(larger(x, smallest))) : V{};
+      term = (own + exp((beta - 1) * log(y)) * ((beta - 1) * y - beta * x)) / (beta * (beta - 1));
+    }
+    sum += known ? term : V{};
+  });
+  return lane_sum(sum);
+}
+
+void survey(const double* values, Index count, Survey& running) {
+  using V = Vec<double>;
+  V low = broadcast(running.lowest), high = broadcast(running.highest), seen{}, sum{}, squares{};
+  for (Index j = 0; j < count; j += kLanes<double>) {
+    const V x = load_first(values + j, count - j);
+    const auto known = (x == x) & first_lanes<double>(count - j);
+    const V value = known ? x : V{};
+    low = known & (x < low) ? x : low;
+    high = larger(value, high);
+    seen += known ? broadcast(1.0) : V{};
+    sum += value, squares += value * value;
+  }
+  for (int i = 0; i < kLanes<double>; ++i) {
+    if (low[i] < running.lowest) running.lowest = low[i];
+    if (high[i] > running.highest) running.highest = high[i];
+  }
+  running.count += lane_sum(seen), running.sum += lane_sum(sum);
+  running.squares += lane_sum(squares);
+}
+
+void sampled_dots(const double* by_line, const double* by_index, Index width, const void* indices,
+                  bool wide_indices, Index first, Index last, double* out) {
+  for (Index entry = first; entry < last; ++entry) {
+    const Index index = wide_indices ? static_cast<const std::int64_t*>(indices)[entry]
+                                     : static_cast<const std::int32_t*>(indices)[entry];
+    Vec<double> sum{};
+    for (Index j = 0; j < width; j += kLanes<double>) {
+      sum += load(by_line + j) * load(by_index + index * width + j);
+    }
+    out[entry] = lane_sum(sum);
+  }
+}
+
+template <class T>
+constexpr NmfFloatKernels<T> kFloatKernels = {descend<T>,        objective<T>, extrapolate<T>, rescale<T>,
+                                              gradient_terms<T>, mask<T>,      divergence<T>};
+
+}  // namespace
 
 extern const NmfKernels kNmfKernels;
-constexpr NmfKernels kNmfKernels = {};
+constexpr NmfKernels kNmfKernels = {kFloatKernels<float>, kFloatKernels<double>, survey,
+                                    sampled_dots};
 
 }  // namespace dimfold::DIMFOLD_ISA

@@ -1,0 +1,177 @@
+// Hierarchical alternating least squares, with several sweeps for each product (Gillis and Glineur)
+// and extrapolation between iterations (Ang and Gillis).
+#include <numeric>
+
+#include "linalg/random.h"
+#include "methods/nmf/equations.h"
+#include "runtime/call.h"
+
+namespace dimfold {
+namespace {
+
+double knob(const char* name, double value) { const char* s = getenv(name); return s ? atof(s) : value; }
+
+// Below this share of |X|^2 / 2, float32 no longer resolves the gains in the loss.
+constexpr double kSingleLoss = 2e-3;
+
+// The weight of extrapolation grows while the loss falls. A rise cuts it, and caps it for a while.
+class Momentum {
+ public:
+  double weight() const { return weight_; }
+  void observe(bool fell) {
+    if (fell) {
+      weight_ = std::min(cap_, weight_ * knob("G", 1.05)), cap_ = std::min(1.0, cap_ * knob("GB", 1.01));
+    } else {
+      cap_ = weight_, weight_ /= 1.5;
+    }
+  }
+
+ private:
+  double weight_ = 0.5, cap_ = 1;
+};
+
+template <class T>
+class Hals {
+ public:
+  Hals(const Problem& p, const Factors& start)
+      : p_(p), w_(start.w), h_(start.h), last_w_(w_), last_h_(h_), order_(p.rank), random_(p.seed) {
+    std::iota(order_.begin(), order_.end(), 0);
+  }
+
+  // Improves W, carries it further by `weight`, and improves H for that. Returns the objective.
+  double step(double weight) {
+    if (p_.shuffle) random_.shuffle(order_.data(), p_.rank);
+    std::vector<double> parts(p_.x.cols);
+    const Index sweeps = sweeps_for(p_.x.rows);
+    const StripSums<T> improve_h = [&](Index first, Block<T> cross, Block<T> gram) {
+      const auto d = descent_of(h_.columns(first, cross.cols), cross, gram, p_.gaps, p_.on_h, order_);
+      nmf_kernels<T>().descend(d, sweeps);
+      parts[first] = nmf_kernels<T>().objective(d);
+    };
+    const StripSums<T> improve_w = [&](Index first, Block<T> cross, Block<T> gram) {
+      const Block<T> w = w_.columns(first, cross.cols);
+      nmf_kernels<T>().descend(descent_of(w, cross, gram, p_.gaps, p_.on_w, order_),
+                               sweeps_for(p_.x.cols));
+      extrapolate(w, last_w_.columns(first, cross.cols), weight);
+    };
+    if (!p_.gaps && !p_.x.sparse && p_.x.cols * sizeof(T) <= kWidestRow) {
+      one_pass(improve_w, improve_h, sweeps);
+    } else {
+      normal_equations(p_.x.transposed(), p_.gaps, h_.all(), sweeps_for(p_.x.cols), improve_w);
+      normal_equations(p_.x, p_.gaps, w_.all(), sweeps, improve_h);
+    }
+    return std::accumulate(parts.begin(), parts.end(), p_.survey.squares / 2) +
+           penalty_of(w_.all(), p_.on_w);
+  }
+
+  void carry_h(double weight) { extrapolate(h_.all(), last_h_.all(), weight); }
+  View w() { return w_.all(); }
+  View h() { return h_.all(); }
+
+ private:
+  // So many rows of the data, up to so many bytes each, stay in the cache between two products.
+  static constexpr Index kBand = 64, kWidestRow = 16 << 10;
+
+  struct Share {
+    Dense<T> cross, gram;  // W'X and W'W over the rows of a task
+    Buffer<T> staged, by_row, by_component;
+    Packed<T> right;
+  };
+
+  // Sweeps are worth repeating while they are cheap beside the product that precedes them.
+  Index sweeps_for(Index depth) const { return std::clamp<Index>(depth / (4 * p_.rank), 2, knob("S", 4)); }
+
+  static void extrapolate(Block<T> ahead, Block<T> last, double weight) {
+    nmf_kernels<T>().extrapolate(ahead.data, last.data, ahead.stride, ahead.rows, ahead.cols,
+                                 T(weight));
+  }
+
+  // Both half steps from one reading of the data: each band of rows gives its part of W, and then
+  // adds to the equations of H.
+  void one_pass(const StripSums<T>& improve_w, const StripSums<T>& improve_h, Index sweeps) {
+    const View& x = p_.x;
+    const Index k = p_.rank, d = x.cols;
+    const Packed<T> h_columns(h().transposed());
+    Dense<T> gram = product<T>(h(), h().transposed());
+    const auto add_band = [&](Index first, Index rows, Share& s) {
+      const T* band = x.plain<T>();
+      const Index stride = band ? x.row_bytes / Index{sizeof(T)} : padded_stride<T>(d);
+      if (!band) x.load(first, 0, rows, d, s.staged.reserve(kBand * stride), stride);
+      band = band ? band + first * stride : s.staged.data();
+      s.right.assign(View(band, rows, d, stride), true);
+      Prefetch next = x.prefetch_rows(first + rows, kBand, h_columns.steps(rows) + s.right.steps(k));
+
+      const Block<T> by_row(s.by_row.reserve(kBand * k), rows, k, k);
+      const Block<T> cross(s.by_component.reserve(k * kBand), k, rows, kBand);
+      h_columns.multiply(band, stride, 0, d, by_row, Update::assign, nullptr, &next);
+      View(by_row).transposed().load(0, 0, k, rows, cross.data, cross.stride);
+      improve_w(first, cross, gram);
+
+      const Block<T> w = w_.columns(first, rows);
+      s.right.multiply(w.data, w.stride, 0, rows, s.cross.leftCols(d), Update::add, nullptr, &next);
+      s.right.assign(View(w).transposed());
+      s.right.multiply(w.data, w.stride, 0, rows, s.gram, Update::add);
+    };
+    const Index step = std::clamp(round_up(x.rows / 32, kBand), 2 * kBand, 16 * kBand);
+    Matrix w_cross = zeros(k, padded_stride<T>(d)), w_gram = zeros(k, k);
+    ordered_reduce<Share>(
+        ceil_div(x.rows, step), 4.0 * x.rows * double(d + 4 * k) * double(k + 4),
+        [&](Index task, Share& s) {
+          s.cross.setZero(k, w_cross.cols()), s.gram.setZero(k, k);
+          for (Index row = task * step; row < std::min(x.rows, (task + 1) * step); row += kBand) {
+            add_band(row, std::min(kBand, x.rows - row), s);
+            Call::checkpoint();
+          }
+        },
+        [&](const Share& s) {
+          w_cross += s.cross.template cast<double>(), w_gram += s.gram.template cast<double>();
+        });
+    Dense<T> cross = w_cross.cast<T>();
+    gram = w_gram.cast<T>();
+    share_equations<T>(cross.leftCols(d), gram, sweeps, improve_h);
+  }
+
+  const Problem& p_;
+  Padded<T> w_, h_, last_w_, last_h_;
+  std::vector<Index> order_;
+  Random random_;
+};
+
+// Iterates until the fit ends, or until T is too coarse to go on, which it returns.
+template <class T>
+bool iterate(const Problem& p, Factors& factors, NmfFit& fit) {
+  Hals<T> hals(p, factors);
+  Momentum momentum;
+  const double whole = p.survey.squares / 2, spread = whole - p.survey.sum * p.mean() / 2;
+  double last = std::numeric_limits<double>::infinity();
+  std::vector<double> best;  // the lowest objective up to each iteration
+  while (fit.iterations < p.max_iter && !fit.converged) {
+    Call::report("factorising", double(fit.iterations++) / double(p.max_iter));
+    const double loss = hals.step(best.empty() ? 0 : momentum.weight());
+    if (best.empty() || loss < best.back()) fit.components = to_dense(hals.h());
+    if (sizeof(T) == 4 && loss < kSingleLoss * whole) {
+      factors = {to_dense(hals.w()), fit.components};
+      return true;
+    }
+    hals.carry_h(loss <= last && !best.empty() ? momentum.weight() : 0);
+    momentum.observe(loss <= last);
+    last = loss;
+    best.push_back(best.empty() ? loss : std::min(loss, best.back()));
+    if (p.tol > 0 && Index(best.size()) > kWindow) {
+      // The later terms end a fit whose loss tends to zero, and one that is down to rounding.
+      const double enough = p.tol * (best.back() + p.tol * spread) + 16 * kEpsilon * whole;
+      fit.converged = best.end()[-1 - kWindow] - best.back() <= enough;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+NmfFit fit_by_hals(const Problem& p, Factors factors) {
+  NmfFit fit;
+  if (!p.single || iterate<float>(p, factors, fit)) iterate<double>(p, factors, fit);
+  return fit;
+}
+
+}  // namespace dimfold

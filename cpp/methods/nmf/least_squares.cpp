@@ -1,0 +1,140 @@
+// Non-negative least squares for each row. Sweeps find most of the support; an active-set method
+// then ends at the exact answer, which sweeps approach only slowly when components are alike.
+#include <numeric>
+
+#include "methods/nmf/equations.h"
+#include "runtime/call.h"
+
+namespace dimfold {
+namespace {
+
+// Beyond so many non-zero scores a factorisation for each row costs too much, and the sweeps stand.
+constexpr Index kLargestSupport = 128;
+
+class ActiveSet {
+ public:
+  explicit ActiveSet(const Descent<double>& problem)
+      : d_(problem), k_(problem.rank), f_(k_), b_(k_), slope_(k_), step_(k_) {}
+
+  // Whether the column ends at its optimum or, with too large a support, within `tolerance` of it.
+  bool finish(Index col, double tolerance) {
+    if (d_.own_grams || gram_.size() == 0) read_gram(col);
+    for (Index i = 0; i < k_; ++i) {
+      f_[i] = d_.factor[i * d_.factor_row + col], b_[i] = d_.cross[i * d_.cross_row + col];
+    }
+    const double size = b_.maxCoeff();
+    double worst = survey();
+    for (Index round = 0; round < 3 * k_ + 10 && worst > 1e-14 * size; ++round, worst = survey()) {
+      if (Index(free_.size()) > kLargestSupport) break;
+      while (!free_.empty() && !newton_step()) measure_slope();
+    }
+    for (Index i = 0; i < k_; ++i) d_.factor[i * d_.factor_row + col] = f_[i];
+    return worst <= std::max(tolerance, 1e-9) * size;
+  }
+
+ private:
+  void read_gram(Index col) {
+    gram_.resize(k_, k_);
+    for (Index i = 0, pair = 0; i < k_; ++i) {
+      for (Index j = 0; j <= i; ++j, ++pair) {
+        gram_(i, j) = gram_(j, i) =
+            d_.gram[d_.own_grams ? pair * d_.gram_row + col : i * d_.gram_row + j];
+      }
+      gram_(i, i) += d_.l2;
+    }
+  }
+
+  void measure_slope() {
+    kernels().f64.dots(gram_.data(), k_, k_, k_, f_.data(), slope_.data(), 1);
+    slope_ = b_.array() - d_.l1 - slope_.array();
+  }
+
+  // Frees the scores that are positive or would rise, and returns the steepest of their slopes.
+  double survey() {
+    measure_slope();
+    free_.clear();
+    double worst = 0;
+    for (Index i = 0; i < k_; ++i) {
+      if (gram_(i, i) <= 0 || (f_[i] == 0 && slope_[i] <= 0)) continue;
+      free_.push_back(i);
+      worst = std::max(worst, std::abs(slope_[i]));
+    }
+    return worst;
+  }
+
+  // G step = slope on the free scores, by L D L'. A floor on D copes with dependent components.
+  void solve_free() {
+    const Index count = Index(free_.size());
+    lower_.resize(count * count);
+    double* const l = lower_.data();
+    for (Index i = 0; i < count; ++i) {
+      for (Index j = i; j < count; ++j) l[i * count + j] = gram_(free_[i], free_[j]);
+      step_[i] = slope_[free_[i]];
+    }
+    for (Index i = 0; i < count; ++i) {
+      double* const row = l + i * count;
+      row[i] = 1 / (std::max(row[i], 0.0) + 1e-13 * gram_(free_[i], free_[i]));
+      for (Index j = i + 1; j < count; ++j) {
+        const double share = row[j] * row[i];
+        for (Index c = j; c < count; ++c) l[j * count + c] -= share * row[c];
+        step_[j] -= share * step_[i];
+      }
+    }
+    for (Index i = count - 1; i >= 0; --i) {
+      double rest = step_[i];
+      for (Index j = i + 1; j < count; ++j) rest -= l[i * count + j] * step_[j];
+      step_[i] = rest * l[i * count + i];
+    }
+  }
+
+  // Moves toward the optimum of the free scores. False if some reach zero first: they are fixed.
+  bool newton_step() {
+    solve_free();
+    const Index count = Index(free_.size());
+    const auto room = [&](Index i) { return step_[i] < 0 ? f_[free_[i]] / -step_[i] : 2; };
+    double length = 1;
+    for (Index i = 0; i < count; ++i) length = std::min(length, room(i));
+    Index kept = 0;
+    for (Index i = 0; i < count; ++i) {
+      const bool blocked = room(i) <= length;
+      double& score = f_[free_[i]];
+      score = blocked ? 0 : std::max(score + length * step_[i], 0.0);
+      if (!blocked) free_[kept++] = free_[i];
+    }
+    free_.resize(kept);
+    return kept == count;
+  }
+
+  const Descent<double>& d_;
+  Index k_;
+  Matrix gram_;
+  Vector f_, b_, slope_, step_;
+  std::vector<double> lower_;
+  std::vector<Index> free_;
+};
+
+}  // namespace
+
+NmfScores least_squares_scores(const Problem& p, const Matrix& h) {
+  Padded<double> w(p.rank, p.x.rows), components(h);
+  std::vector<Index> order(p.rank);
+  std::iota(order.begin(), order.end(), 0);
+  const Index sweeps = std::min<Index>(2 * p.rank, 300);
+  std::atomic<bool> converged{true};
+  const auto solve = [&](Index first, Block<double> cross, Block<double> gram) {
+    const auto d = descent_of(w.columns(first, cross.cols), cross, gram, p.gaps, p.on_w, order);
+    for (Index done = 0; done < sweeps; done += 4) {
+      nmf_kernels<double>().descend(d, 4);
+      Call::checkpoint();
+    }
+    ActiveSet solver(d);
+    for (Index col = 0; col < d.cols; ++col) {
+      if (!solver.finish(col, p.tol)) converged = false;
+      Call::checkpoint();
+    }
+  };
+  normal_equations<double>(p.x.transposed(), p.gaps, components.all(), 4 * sweeps, solve);
+  return {to_dense(w.all()), 0, converged};
+}
+
+}  // namespace dimfold
