@@ -83,7 +83,8 @@ def test_hals_reaches_the_loss_of_a_long_plain_run(shape, dtype):
 @pytest.mark.parametrize("gaps", [False, True])
 @pytest.mark.parametrize("weights", [(0, 0, 0), (0.01, 0.02, 0.5), (0.02, 0.01, 1)])
 def test_hals_ends_at_a_stationary_point(weights, gaps):
-    X = with_gaps(parts()) if gaps else parts()
+    X = np.maximum(parts() - 0.5, 0)  # zeros pin the factors, which could otherwise turn freely
+    X = with_gaps(X) if gaps else X
     params = dict(zip(["alpha_W", "alpha_H", "l1_ratio"], weights, strict=True))
     model = NMF(4, tol=0, max_iter=600, missing="impute", shuffle=gaps, random_state=0, **params)
     W, H = model.fit_transform(X), model.components_
@@ -122,7 +123,7 @@ def test_transform_minimises_the_divergence(beta):
     X = parts()
     model = NMF(4, beta_loss=beta, tol=0, max_iter=50).fit(X).set_params(tol=1e-4)
     W, H = model.transform(X), model.components_
-    best = model.set_params(tol=1e-9).transform(X)
+    best = model.set_params(tol=1e-9, max_iter=100_000).transform(X)
     gain, cost = reference.gradient_parts(X, best, H, beta)
     assert np.abs(best * (cost - gain)).sum() < 1e-8 * (best * cost).sum()
     loss = reference.divergence(X, best, H, beta)

@@ -71,7 +71,8 @@ def test_a_bad_parameter_is_named(params):
 
 @pytest.mark.parametrize("container", [np.asarray, scipy.sparse.csr_array])
 @pytest.mark.parametrize(
-    ("value", "message"), [(-0.5, "at least 0, got -0.5"), (np.nan, "NaN in row 4"), (np.inf, "inf")]
+    ("value", "message"),
+    [(-0.5, "at least 0, got -0.5"), (np.nan, "NaN in row 4"), (np.inf, "inf")],
 )
 def test_a_bad_entry_is_refused_and_the_fit_stays(value, message, container):
     X = parts()

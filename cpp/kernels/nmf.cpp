@@ -98,23 +98,28 @@ bool rescale(const Rescaling<T>& r) {
   V moved{};
   for (Index col = 0; col < r.cols; col += kLanes<T>) {
     const auto cost_of = [&](Index i, V f) {
-      return load(r.cost + i * r.sums_row + col) + r.l1 + r.l2 * f;
+      return load(r.cost + i * r.cost_row + col) + r.l1 + r.l2 * f;
     };
-    V change{}, size{}, along{};
+    V change{}, size{}, along{}, rising{};
     for (Index i = 0; r.velocity && i < r.rank; ++i) {
       const V f = load(r.factor + i * r.factor_row + col), cost = cost_of(i, f);
-      const V pull = f * (load(r.gain + i * r.sums_row + col) - cost);
+      const V slope = load(r.gain + i * r.gain_row + col) - cost, pull = f * slope;
+      rising = larger(rising, slope - 10 * r.tolerance * cost);
       change += larger(pull, -pull), size += f * cost;
       along += pull * load(r.velocity + i * r.factor_row + col);
     }
-    const auto moves = r.velocity ? change > r.tolerance * size : one > zero;
+    // Small entries weigh little in `change`, so those that should grow have a test of their own.
+    const auto moves = r.velocity ? (change > r.tolerance * size) | (rising > 0) : one > zero;
     const V momentum = along > 0 ? broadcast(r.momentum) : zero;  // dropped when it leads uphill
+    const V lift = T(0.01) * r.tolerance * size;
     moved += moves ? one : zero;
     for (Index i = 0; i < r.rank; ++i) {
       const Index at = i * r.factor_row + col;
       const V f = load(r.factor + at), cost = cost_of(i, f);
-      V ratio = cost > 0 ? load(r.gain + i * r.sums_row + col) / cost : zero;
+      V ratio = cost > 0 ? load(r.gain + i * r.gain_row + col) / cost : zero;
       const auto alive = (ratio > 0) & (f > 0);
+      // An entry that sank too far would take thousands of steps to come back, so it is lifted.
+      const V from = r.velocity ? larger(f, ratio > 1 + r.tolerance ? lift / cost : zero) : f;
       if (r.velocity || r.exponent != 1) {
         V step = r.exponent * log(larger(ratio, tiny));
         if (r.velocity) {
@@ -124,7 +129,7 @@ bool rescale(const Rescaling<T>& r) {
         }
         ratio = exp(step);
       }
-      store(r.factor + at, moves ? (alive ? larger(f * ratio, tiny) : zero) : f);
+      store(r.factor + at, alive ? (moves ? larger(from * ratio, tiny) : f) : zero);
     }
   }
   return lane_sum(moved) > 0;
@@ -222,8 +227,9 @@ void sampled_dots(const double* by_line, const double* by_index, Index width, co
 }
 
 template <class T>
-constexpr NmfFloatKernels<T> kFloatKernels = {descend<T>,        objective<T>, extrapolate<T>, rescale<T>,
-                                              gradient_terms<T>, mask<T>,      divergence<T>};
+constexpr NmfFloatKernels<T> kFloatKernels = {descend<T>,   objective<T>,      extrapolate<T>,
+                                              rescale<T>,   gradient_terms<T>, mask<T>,
+                                              divergence<T>};
 
 }  // namespace
 

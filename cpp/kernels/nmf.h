@@ -22,11 +22,11 @@ template <class T>
 struct Rescaling {
   T* factor;
   const T *gain, *cost;
-  Index factor_row, sums_row, rank, cols;
+  Index factor_row, gain_row, cost_row, rank, cols;
   T l1, l2, exponent;
   T tiny;  // an entry that is not zero stays above this
   // Null, or the last step of log f, laid out as the factor. With it, steps carry momentum, and a
-  // column whose relative change would be within the tolerance stays as it is.
+  // column that is optimal to within the tolerance stays as it is.
   T* velocity;
   T momentum, tolerance;
 };

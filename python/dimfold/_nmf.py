@@ -190,7 +190,10 @@ class NMF(InvertibleTransformer):
 
     def _warn_unless(self, solved: bool) -> None:
         if self.tol > 0 and not solved:
-            warn("NMF stopped short of its tolerance for some rows of W; raise tol", ConvergenceWarning)
+            warn(
+                "NMF stopped short of its tolerance for some rows of W; raise tol",
+                ConvergenceWarning,
+            )
 
     def _options(self, table: Table) -> _core.NmfOptions:
         if self._allows_gaps:

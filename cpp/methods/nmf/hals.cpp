@@ -9,8 +9,6 @@
 namespace dimfold {
 namespace {
 
-double knob(const char* name, double value) { const char* s = getenv(name); return s ? atof(s) : value; }
-
 // Below this share of |X|^2 / 2, float32 no longer resolves the gains in the loss.
 constexpr double kSingleLoss = 2e-3;
 
@@ -20,7 +18,7 @@ class Momentum {
   double weight() const { return weight_; }
   void observe(bool fell) {
     if (fell) {
-      weight_ = std::min(cap_, weight_ * knob("G", 1.05)), cap_ = std::min(1.0, cap_ * knob("GB", 1.01));
+      weight_ = std::min(cap_, weight_ * 1.05), cap_ = std::min(1.0, cap_ * 1.01);
     } else {
       cap_ = weight_, weight_ /= 1.5;
     }
@@ -44,7 +42,8 @@ class Hals {
     std::vector<double> parts(p_.x.cols);
     const Index sweeps = sweeps_for(p_.x.rows);
     const StripSums<T> improve_h = [&](Index first, Block<T> cross, Block<T> gram) {
-      const auto d = descent_of(h_.columns(first, cross.cols), cross, gram, p_.gaps, p_.on_h, order_);
+      const auto d =
+          descent_of(h_.columns(first, cross.cols), cross, gram, p_.gaps, p_.on_h, order_);
       nmf_kernels<T>().descend(d, sweeps);
       parts[first] = nmf_kernels<T>().objective(d);
     };
@@ -79,7 +78,7 @@ class Hals {
   };
 
   // Sweeps are worth repeating while they are cheap beside the product that precedes them.
-  Index sweeps_for(Index depth) const { return std::clamp<Index>(depth / (4 * p_.rank), 2, knob("S", 4)); }
+  Index sweeps_for(Index depth) const { return std::clamp<Index>(depth / (4 * p_.rank), 2, 4); }
 
   static void extrapolate(Block<T> ahead, Block<T> last, double weight) {
     nmf_kernels<T>().extrapolate(ahead.data, last.data, ahead.stride, ahead.rows, ahead.cols,
@@ -99,7 +98,8 @@ class Hals {
       if (!band) x.load(first, 0, rows, d, s.staged.reserve(kBand * stride), stride);
       band = band ? band + first * stride : s.staged.data();
       s.right.assign(View(band, rows, d, stride), true);
-      Prefetch next = x.prefetch_rows(first + rows, kBand, h_columns.steps(rows) + s.right.steps(k));
+      Prefetch next =
+          x.prefetch_rows(first + rows, kBand, h_columns.steps(rows) + s.right.steps(k));
 
       const Block<T> by_row(s.by_row.reserve(kBand * k), rows, k, k);
       const Block<T> cross(s.by_component.reserve(k * kBand), k, rows, kBand);
@@ -143,23 +143,25 @@ bool iterate(const Problem& p, Factors& factors, NmfFit& fit) {
   Hals<T> hals(p, factors);
   Momentum momentum;
   const double whole = p.survey.squares / 2, spread = whole - p.survey.sum * p.mean() / 2;
+  const double rounding = 16 * kEpsilon * whole;
   double last = std::numeric_limits<double>::infinity();
   std::vector<double> best;  // the lowest objective up to each iteration
   while (fit.iterations < p.max_iter && !fit.converged) {
     Call::report("factorising", double(fit.iterations++) / double(p.max_iter));
     const double loss = hals.step(best.empty() ? 0 : momentum.weight());
-    if (best.empty() || loss < best.back()) fit.components = to_dense(hals.h());
+    if (best.empty() || loss <= best.back() + rounding) fit.components = to_dense(hals.h());
     if (sizeof(T) == 4 && loss < kSingleLoss * whole) {
       factors = {to_dense(hals.w()), fit.components};
       return true;
     }
-    hals.carry_h(loss <= last && !best.empty() ? momentum.weight() : 0);
-    momentum.observe(loss <= last);
+    const bool fell = loss <= last + rounding;
+    hals.carry_h(fell && !best.empty() ? momentum.weight() : 0);
+    momentum.observe(fell);
     last = loss;
     best.push_back(best.empty() ? loss : std::min(loss, best.back()));
     if (p.tol > 0 && Index(best.size()) > kWindow) {
       // The later terms end a fit whose loss tends to zero, and one that is down to rounding.
-      const double enough = p.tol * (best.back() + p.tol * spread) + 16 * kEpsilon * whole;
+      const double enough = p.tol * (best.back() + p.tol * spread) + rounding;
       fit.converged = best.end()[-1 - kWindow] - best.back() <= enough;
     }
   }

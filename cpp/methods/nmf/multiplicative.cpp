@@ -17,10 +17,21 @@ bool half_step(const Problem& p, const View& x, Block<T> own, Block<T> other, Pe
                T* velocity = nullptr, double momentum = 0) {
   std::atomic<bool> moved{false};
   gradient_sums<T>(p, x, own, other, [&](Index first, Block<T> gain, Block<T> cost) {
-    const Rescaling<T> update{own.data + first, gain.data, cost.data, own.stride, gain.stride,
-        own.rows, gain.cols, T(penalty.l1), T(penalty.l2), T(safe_exponent(p.beta)),
-        T(sizeof(T) == 4 ? 1e-15 : 1e-60), velocity ? velocity + first : nullptr, T(momentum),
-        T(std::max(p.tol, 16.0 * std::numeric_limits<T>::epsilon()))};
+    const Rescaling<T> update{own.data + first,
+                              gain.data,
+                              cost.data,
+                              own.stride,
+                              gain.stride,
+                              cost.stride,
+                              own.rows,
+                              gain.cols,
+                              T(penalty.l1),
+                              T(penalty.l2),
+                              T(safe_exponent(p.beta)),
+                              T(sizeof(T) == 4 ? 1e-15 : 1e-60),
+                              velocity ? velocity + first : nullptr,
+                              T(momentum),
+                              T(std::max(p.tol / 10, 16.0 * std::numeric_limits<T>::epsilon()))};
     if (nmf_kernels<T>().rescale(update)) moved = true;
   });
   return moved;
@@ -59,18 +70,19 @@ NmfScores scores_in(const Problem& p, const Matrix& components) {
   // Each band of dense rows runs to its own end while it is in the cache.
   const bool whole = p.x.sparse && p.beta == 1 && !p.gaps;
   const Index band = whole ? p.x.rows : kRows;
-  parallel_ranges(p.x.rows, band, 400.0 * p.x.rows * p.x.cols * p.rank, [&](Index first, Index count) {
-    View x = p.x.middle_rows(first, count).transposed();
-    Dense<T> staged;
-    if (!whole) x = staged = to_dense<T>(x);
-    const Block<T> own = w.columns(first, count);
-    for (Index step = 0; step < steps; ++step) {
-      Call::checkpoint();
-      const double momentum = step < kPlainSteps ? 0 : 0.9;
-      if (!half_step(p, x, own, h.all(), p.on_w, velocity.all().data + first, momentum)) return;
-    }
-    converged = false;
-  });
+  parallel_ranges(
+      p.x.rows, band, 400.0 * p.x.rows * p.x.cols * p.rank, [&](Index first, Index count) {
+        View x = p.x.middle_rows(first, count).transposed();
+        Dense<T> staged;
+        if (!whole) x = staged = to_dense<T>(x);
+        const Block<T> own = w.columns(first, count);
+        for (Index step = 0; step < steps; ++step) {
+          Call::checkpoint();
+          const double momentum = step < kPlainSteps ? 0 : 0.9;
+          if (!half_step(p, x, own, h.all(), p.on_w, velocity.all().data + first, momentum)) return;
+        }
+        converged = false;
+      });
   return {to_dense(w.all()), 0, converged};
 }
 

@@ -109,7 +109,8 @@ NmfFit fit_nmf(const View& x, const NmfOptions& options, Factors factors) {
   } else {
     factors = starting_factors(x, p);
   }
-  NmfFit fit = p.multiplicative ? fit_by_multiplying(p, factors) : fit_by_hals(p, std::move(factors));
+  NmfFit fit =
+      p.multiplicative ? fit_by_multiplying(p, factors) : fit_by_hals(p, std::move(factors));
   fit.components /= root;
   require_in_range(fit.components);
   return fit;

@@ -28,7 +28,8 @@ Svd svd_around_gaps(const Problem& p, Index count) {
 }
 
 Svd leading_terms(const View& stored, const Problem& p, Index count) {
-  if (p.gaps) return p.single ? svd_around_gaps<float>(p, count) : svd_around_gaps<double>(p, count);
+  if (p.gaps)
+    return p.single ? svd_around_gaps<float>(p, count) : svd_around_gaps<double>(p, count);
   Svd terms = svd(stored, count, p.single);
   terms.values *= p.unit;
   return terms;
@@ -65,7 +66,9 @@ Factors starting_factors(const View& stored, const Problem& p) {
   const Svd terms = leading_terms(stored, p, count);
   for (Index i = 0; i < count; ++i) {
     const Vector u = terms.left.row(i), v = terms.right.row(i);
-    const auto size = [&](double sign) { return part_of(u, sign).norm() * part_of(v, sign).norm(); };
+    const auto size = [&](double sign) {
+      return part_of(u, sign).norm() * part_of(v, sign).norm();
+    };
     const double sign = size(1) * (1 + 1e-6) >= size(-1) ? 1 : -1;
     const double length = std::sqrt(terms.values[i] * size(sign));
     const Vector left = part_of(u, sign), right = part_of(v, sign);

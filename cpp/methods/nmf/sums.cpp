@@ -18,7 +18,8 @@ T model_floor(double beta) {
 
 // C = A B or C += A B, with B padded and so read in place.
 template <class T>
-void multiply_padded(const T* a, Index a_row, Index a_depth, Block<T> b, Block<T> c, Update update) {
+void multiply_padded(const T* a, Index a_row, Index a_depth, Block<T> b, Block<T> c,
+                     Update update) {
   const auto& kernel = kernels_for<T>();
   for (Index j = 0; j < c.cols; j += kernel.panel_width) {
     const Index cols = round_up(std::min(kernel.panel_width, c.cols - j), kernel.lanes);
@@ -104,7 +105,8 @@ Matrix stored_ratios(const Problem& p, const View& x, const View& own, const Vie
       const Index begin = matrix.start(line), end = matrix.start(line + 1);
       kernels().nmf->sampled_dots(by_line.data() + line * width, by_index.data(), width,
                                   matrix.lines.indices, matrix.lines.wide_indices, begin, end, out);
-      for (Index e = begin; e < end; ++e) out[e] = matrix.value(e) * p.unit / std::max(out[e], floor);
+      for (Index e = begin; e < end; ++e)
+        out[e] = matrix.value(e) * p.unit / std::max(out[e], floor);
     }
   });
   return ratios;

@@ -13,7 +13,8 @@ using StripSums = std::function<void(Index first, Block<T> data_side, Block<T> m
 template <class T>
 void masked_equations(const View& x, Block<T> other, const StripSums<T>& take);
 
-// The gain and the cost of a multiplicative update. `own` is padded, and `take` may change its strip.
+// The gain and the cost of a multiplicative update. `own` is padded, and `take` may change its
+// strip.
 template <class T>
 void gradient_sums(const Problem& p, const View& x, Block<T> own, Block<T> other,
                    const StripSums<T>& take);
