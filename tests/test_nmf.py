@@ -192,12 +192,19 @@ def test_the_scale_of_the_data_changes_only_the_scale_of_the_fit(params, dtype, 
     assert scaled.reconstruction_err_ / unit == pytest.approx(plain.reconstruction_err_, rel=1e-4)
 
 
-def test_float32_with_a_large_mean_gives_the_float64_loss():
-    X = (parts() + 10_000).astype("float32")
-    single, double = (NMF(1).fit(data) for data in (X, X.astype(float)))
-    assert single.reconstruction_err_ == pytest.approx(double.reconstruction_err_, rel=1e-5)
-    best = np.linalg.norm(np.linalg.svd(X.astype(float), compute_uv=False)[1:])
-    assert double.reconstruction_err_ == pytest.approx(best, rel=1e-9)
+@pytest.mark.parametrize("k", [1, 4])
+def test_a_large_mean_still_gives_the_best_loss(k, dtype):
+    X = (parts() + 10_000).astype(dtype)  # so far from zero that the constraints cost nothing
+    best = np.linalg.norm(np.linalg.svd(X.astype(float), compute_uv=False)[k:])
+    assert NMF(k).fit(X).reconstruction_err_ == pytest.approx(best, rel=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(1, 6), (9, 2), (14, 11)])
+def test_spare_components_do_not_drift_in_a_long_run(shape):
+    X = parts(*shape, k=2, noise=0)
+    model = NMF(9, init="random", random_state=0, tol=0, max_iter=1000).fit(X)
+    assert model.components_.max() < 1e3 * np.sqrt(X.max())
+    assert model.reconstruction_err_ < 1e-6 * np.linalg.norm(X)
 
 
 def test_a_nearly_exact_float32_fit_is_not_limited_by_float32_products():

@@ -9,8 +9,11 @@
 namespace dimfold {
 namespace {
 
-// Below this share of |X|^2 / 2, float32 no longer resolves the gains in the loss.
-constexpr double kSingleLoss = 2e-3;
+// Below this share of |X|^2 / 2, float32 no longer resolves the gains in the loss. The components
+// are then often nearly parallel too, as under a large mean, and sweeps stall. So up to a rank at
+// which that is affordable, each half step is solved exactly.
+constexpr double kSmallLoss = 2e-3;
+constexpr Index kExactRank = 32;
 
 // The weight of extrapolation grows while the loss falls. A rise cuts it, and caps it for a while.
 class Momentum {
@@ -38,19 +41,19 @@ class Hals {
 
   // Improves W, carries it further by `weight`, and improves H for that. Returns the objective.
   double step(double weight) {
+    if (exact && p_.on_w.l1 + p_.on_w.l2 + p_.on_h.l1 + p_.on_h.l2 == 0) balance();
     if (p_.shuffle) random_.shuffle(order_.data(), p_.rank);
     std::vector<double> parts(p_.x.cols);
     const Index sweeps = sweeps_for(p_.x.rows);
     const StripSums<T> improve_h = [&](Index first, Block<T> cross, Block<T> gram) {
       const auto d =
           descent_of(h_.columns(first, cross.cols), cross, gram, p_.gaps, p_.on_h, order_);
-      nmf_kernels<T>().descend(d, sweeps);
+      descend(d, sweeps);
       parts[first] = nmf_kernels<T>().objective(d);
     };
     const StripSums<T> improve_w = [&](Index first, Block<T> cross, Block<T> gram) {
       const Block<T> w = w_.columns(first, cross.cols);
-      nmf_kernels<T>().descend(descent_of(w, cross, gram, p_.gaps, p_.on_w, order_),
-                               sweeps_for(p_.x.cols));
+      descend(descent_of(w, cross, gram, p_.gaps, p_.on_w, order_), sweeps_for(p_.x.cols));
       extrapolate(w, last_w_.columns(first, cross.cols), weight);
     };
     if (!p_.gaps && !p_.x.sparse && p_.x.cols * sizeof(T) <= kWidestRow) {
@@ -63,9 +66,12 @@ class Hals {
            penalty_of(w_.all(), p_.on_w);
   }
 
+  void retreat() { h_ = last_h_; }
   void carry_h(double weight) { extrapolate(h_.all(), last_h_.all(), weight); }
   View w() { return w_.all(); }
   View h() { return h_.all(); }
+
+  bool exact = false;  // whether half steps are solved to the end
 
  private:
   // So many rows of the data, up to so many bytes each, stay in the cache between two products.
@@ -79,6 +85,26 @@ class Hals {
 
   // Sweeps are worth repeating while they are cheap beside the product that precedes them.
   Index sweeps_for(Index depth) const { return std::clamp<Index>(depth / (4 * p_.rank), 2, 4); }
+
+  // Without penalties a component may trade size between W and H freely, and exact steps on a
+  // component that is nearly unused do so by orders of magnitude.
+  void balance() {
+    for (Index i = 0; i < p_.rank; ++i) {
+      const auto row = [i](Padded<T>& factor) { return factor.all().middle_rows(i, 1).eigen(); };
+      const double w_peak = row(w_).maxCoeff(), h_peak = row(h_).maxCoeff();
+      if (w_peak == 0 || h_peak == 0) continue;
+      const double scale = unit_scale(std::sqrt(h_peak) / std::sqrt(w_peak));
+      if (scale > 1.0 / 64 && scale < 64) continue;
+      row(h_) *= T(scale), row(last_h_) *= T(scale), row(w_) /= T(scale), row(last_w_) /= T(scale);
+    }
+  }
+
+  void descend(const Descent<T>& problem, Index sweeps) const {
+    nmf_kernels<T>().descend(problem, sweeps);
+    if constexpr (sizeof(T) == 8) {
+      if (exact) finish_exactly(problem, 0);
+    }
+  }
 
   static void extrapolate(Block<T> ahead, Block<T> last, double weight) {
     nmf_kernels<T>().extrapolate(ahead.data, last.data, ahead.stride, ahead.rows, ahead.cols,
@@ -144,20 +170,25 @@ bool iterate(const Problem& p, Factors& factors, NmfFit& fit) {
   Momentum momentum;
   const double whole = p.survey.squares / 2, spread = whole - p.survey.sum * p.mean() / 2;
   const double rounding = 16 * kEpsilon * whole;
-  double last = std::numeric_limits<double>::infinity();
+  double weight = 0, last = std::numeric_limits<double>::infinity();
   std::vector<double> best;  // the lowest objective up to each iteration
   while (fit.iterations < p.max_iter && !fit.converged) {
     Call::report("factorising", double(fit.iterations++) / double(p.max_iter));
-    const double loss = hals.step(best.empty() ? 0 : momentum.weight());
+    const double loss = hals.step(weight);
     if (best.empty() || loss <= best.back() + rounding) fit.components = to_dense(hals.h());
-    if (sizeof(T) == 4 && loss < kSingleLoss * whole) {
+    if (sizeof(T) == 4 && loss < kSmallLoss * whole) {
       factors = {to_dense(hals.w()), fit.components};
       return true;
     }
-    const bool fell = loss <= last + rounding;
-    hals.carry_h(fell && !best.empty() ? momentum.weight() : 0);
+    const bool fell = loss < last - rounding;
     momentum.observe(fell);
-    last = loss;
+    if (!fell && weight > 0 && hals.exact) {
+      hals.retreat(), weight = 0;  // among parallel components, a step too far is a long way off
+    } else {
+      hals.carry_h(fell && !best.empty() ? momentum.weight() : 0);
+      weight = momentum.weight(), last = loss;
+    }
+    hals.exact |= loss < kSmallLoss * whole && p.rank <= kExactRank;
     best.push_back(best.empty() ? loss : std::min(loss, best.back()));
     if (p.tol > 0 && Index(best.size()) > kWindow) {
       // The later terms end a fit whose loss tends to zero, and one that is down to rounding.

@@ -14,7 +14,7 @@ constexpr Index kLargestSupport = 128;
 class ActiveSet {
  public:
   explicit ActiveSet(const Descent<double>& problem)
-      : d_(problem), k_(problem.rank), f_(k_), b_(k_), slope_(k_), step_(k_) {}
+      : d_(problem), k_(problem.rank), f_(k_), b_(k_), slope_(k_), step_(k_), inverse_length_(k_) {}
 
   // Whether the column ends at its optimum or, with too large a support, within `tolerance` of it.
   bool finish(Index col, double tolerance) {
@@ -22,7 +22,7 @@ class ActiveSet {
     for (Index i = 0; i < k_; ++i) {
       f_[i] = d_.factor[i * d_.factor_row + col], b_[i] = d_.cross[i * d_.cross_row + col];
     }
-    const double size = b_.maxCoeff();
+    const double size = b_.cwiseProduct(inverse_length_).maxCoeff();
     double worst = survey();
     for (Index round = 0; round < 3 * k_ + 10 && worst > 1e-14 * size; ++round, worst = survey()) {
       if (Index(free_.size()) > kLargestSupport) break;
@@ -41,6 +41,7 @@ class ActiveSet {
             d_.gram[d_.own_grams ? pair * d_.gram_row + col : i * d_.gram_row + j];
       }
       gram_(i, i) += d_.l2;
+      inverse_length_[i] = gram_(i, i) > 1e-290 ? 1 / std::sqrt(gram_(i, i)) : 0;
     }
   }
 
@@ -55,9 +56,9 @@ class ActiveSet {
     free_.clear();
     double worst = 0;
     for (Index i = 0; i < k_; ++i) {
-      if (gram_(i, i) <= 0 || (f_[i] == 0 && slope_[i] <= 0)) continue;
+      if (inverse_length_[i] == 0 || (f_[i] == 0 && slope_[i] <= 0)) continue;
       free_.push_back(i);
-      worst = std::max(worst, std::abs(slope_[i]));
+      worst = std::max(worst, std::abs(slope_[i]) * inverse_length_[i]);
     }
     return worst;
   }
@@ -109,11 +110,22 @@ class ActiveSet {
   Index k_;
   Matrix gram_;
   Vector f_, b_, slope_, step_;
+  Vector inverse_length_;  // of each component, which makes their slopes comparable
   std::vector<double> lower_;
   std::vector<Index> free_;
 };
 
 }  // namespace
+
+bool finish_exactly(const Descent<double>& problem, double tolerance) {
+  ActiveSet solver(problem);
+  bool converged = true;
+  for (Index col = 0; col < problem.cols; ++col) {
+    converged &= solver.finish(col, tolerance);
+    if (problem.rank > 32) Call::checkpoint();
+  }
+  return converged;
+}
 
 NmfScores least_squares_scores(const Problem& p, const Matrix& h) {
   Padded<double> w(p.rank, p.x.rows), components(h);
@@ -127,11 +139,7 @@ NmfScores least_squares_scores(const Problem& p, const Matrix& h) {
       nmf_kernels<double>().descend(d, 4);
       Call::checkpoint();
     }
-    ActiveSet solver(d);
-    for (Index col = 0; col < d.cols; ++col) {
-      if (!solver.finish(col, p.tol)) converged = false;
-      Call::checkpoint();
-    }
+    if (!finish_exactly(d, p.tol)) converged = false;
   };
   normal_equations<double>(p.x.transposed(), p.gaps, components.all(), 4 * sweeps, solve);
   return {to_dense(w.all()), 0, converged};

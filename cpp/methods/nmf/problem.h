@@ -65,7 +65,8 @@ NmfFit fit_by_hals(const Problem& problem, Factors factors);
 NmfFit fit_by_multiplying(const Problem& problem, const Factors& factors);
 NmfScores scores_by_multiplying(const Problem& problem, const Matrix& h);
 
-// least_squares.cpp
+// least_squares.cpp. The first takes each column to its optimum, and says whether all got there.
+bool finish_exactly(const Descent<double>& problem, double tolerance);
 NmfScores least_squares_scores(const Problem& problem, const Matrix& h);
 
 }  // namespace dimfold
