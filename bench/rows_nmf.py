@@ -15,7 +15,8 @@ _RANK = 20
 
 
 def _job(dtype: str, solver: str, loss: str) -> Job:
-    x = fashion(dtype, 10_000).x
+    # On raw pixels scikit-learn starts so far off that it stops early, at a much higher loss.
+    x = fashion(dtype, 10_000).x / 255
 
     def fit(kind: Any) -> Any:
         model = kind(_RANK, solver=solver, beta_loss=loss, random_state=0)

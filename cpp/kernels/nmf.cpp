@@ -200,7 +200,7 @@ void survey(const double* values, Index count, Survey& running) {
     const V x = load_first(values + j, count - j);
     const auto known = (x == x) & first_lanes<double>(count - j);
     const V value = known ? x : V{};
-    low = known & (x < low) ? x : low;
+    low = (known & (x < low)) ? x : low;
     high = larger(value, high);
     seen += known ? broadcast(1.0) : V{};
     sum += value, squares += value * value;
