@@ -55,7 +55,7 @@ DIMFOLD_INLINE double squared_distance(const double* query, const T* row, Index 
     even += a * a, odd += b * b;
   }
   for (; j < width; j += lanes) {
-    const Vec<T> rest = load_first(row + j, width - j);
+    const Vec<T> rest = load_first(row + j, least(lanes, width - j));
     const Doubles a = load_first(query + j, width - j) -
                       scale * load_as<double>(reinterpret_cast<const T*>(&rest));
     even += a * a;

@@ -177,11 +177,12 @@ struct Targets {
     DIMFOLD_EACH_AXIS(a) force[a] += along * d[a] + across * turned[a];
   }
 
-  // The lanes for which a cell's radius is below angle * sqrt(v + |d|^2). The root is the distance
-  // to the complex poles of w, so even a cell that holds the target can qualify.
+  // The lanes for which a cell's radius is below angle * sqrt(v / 4 + |d|^2). As w is smooth within
+  // sqrt(v), even a cell that holds the target can qualify.
   DIMFOLD_INLINE unsigned far_from(const MapCell& cell, float squared_angle) const {
     Floats d[D];
-    return less_bits(broadcast(cell.reach), squared_angle * offsets(cell.centre, 1, d));
+    const Floats base = offsets(cell.centre, 1, d) - 0.75f * kFreedom<D>;
+    return less_bits(broadcast(cell.reach), squared_angle * base);
   }
 };
 
@@ -261,12 +262,18 @@ DIMFOLD_INLINE Floats pairs_at(const float* points, const std::int32_t* columns,
   return (Floats)Vec<double>{read<double>(points + Index{columns[I]} * Stride)...};
 }
 
+DIMFOLD_INLINE void prefetch_after(const void* address) {
+  __builtin_prefetch(
+      reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(address) + 2048));
+}
+
 // Calls visit(p, 1 / q, d) for each vector of entries in a row.
 template <int D, class Visit>
 DIMFOLD_INLINE void visit_row(const Attraction& job, Index row, Visit visit) {
   constexpr auto half = std::make_integer_sequence<int, kWidth / 2>{};
   const float* const target = job.targets + row * kStride<D>;
   for (Index e = job.starts[row], end = job.starts[row + 1]; e < end; e += kWidth) {
+    prefetch_after(job.columns + e), prefetch_after(job.weights + e);
     Floats d[D], base = broadcast(kFreedom<D>);
     DIMFOLD_UNROLL for (int a = 0; a < D; a += 2) {
       const Floats front = pairs_at<kStride<D>>(job.sources + a, job.columns + e, half);

@@ -110,7 +110,7 @@ class Search {
       : data_(data), cosine_(metric == Metric::cosine), unit_(unit_scale(require_finite(data))) {
     const Index n = data.rows, d = data.cols;
     const bool plain = data.plain<float>() || data.plain<double>();
-    if (!plain || data.row_bytes != d * data.col_bytes) {
+    if (!plain || d < 1 || data.row_bytes != d * data.col_bytes) {
       throw std::invalid_argument("the training data must be a C-ordered array of floats");
     }
     require_memory(4.0 * n * d);
@@ -193,9 +193,12 @@ class Search {
       const Index slab = (turn + (within ? first / kSlab : 0)) % slabs;
       const Index base = slab * kSlab, width = slabs_[slab].cols();
       for (Index top = 0; top < count; top += kTile) {
+        // The rows to measure are scattered, so the product pulls in the whole slab meanwhile.
+        Prefetch ahead =
+            data_.prefetch_rows(base, width, std::max<Index>(slabs_[slab].steps(kTile), 1));
         const Block<float> tile(scores.data(), std::min(kTile, count - top), width, kSlab);
         slabs_[slab].multiply(narrow.row(top).data(), data_.cols, 0, data_.cols, tile,
-                              Update::assign, &floors_[base]);
+                              Update::assign, &floors_[base], top == 0 ? &ahead : nullptr);
         for (Index i = top; i < top + tile.rows; ++i) {
           if (lists[i].limit() == 0) continue;
           const float limit = float(lists[i].limit() * (1 + 0x1p-19) + 1e-30 - floors[i]);
