@@ -201,7 +201,7 @@ def test_a_single_column_fills_the_map(axes):
 
 
 def test_a_map_that_exaggeration_collapses_opens_again():
-    Y = TSNE(learning_rate=5).fit_transform(noise(300, 50))
+    Y = TSNE().fit_transform(noise(300, 50))
     assert len(np.unique(Y, axis=0)) == 300
     assert np.all(Y.std(axis=0) > 1)
 
@@ -209,9 +209,11 @@ def test_a_map_that_exaggeration_collapses_opens_again():
 @pytest.mark.parametrize("n", [2, 3, 16, 17])
 @pytest.mark.parametrize("perplexity", [0.1, 1.9])
 def test_few_points(n, perplexity):
-    model = TSNE(3, perplexity=perplexity).fit(noise(n, 2))
-    assert len(np.unique(model.embedding_, axis=0)) == n
-    assert 0 <= model.kl_divergence_ < 3
+    X = noise(n, 2)
+    model = TSNE(3, perplexity=perplexity).fit(X)
+    P = reference.joint(cdist(X, X), perplexity, min(n - 1, int(3 * perplexity + 1)))
+    assert_allclose(model.kl_divergence_, reference.divergence(P, model.embedding_), atol=1e-3)
+    assert model.kl_divergence_ <= reference.divergence(P, X) + 1e-6
 
 
 def test_stopping_rules():

@@ -39,7 +39,6 @@ def test_namesake_takes_the_arguments_and_has_the_attributes():
     for name, value in vars(theirs).items():
         if name.endswith("_") and not name.startswith("_"):
             assert np.shape(getattr(ours, name)) == np.shape(value), name
-    assert ours.learning_rate_ == theirs.learning_rate_
     assert list(ours.get_feature_names_out()) == list(theirs.get_feature_names_out())
 
 

@@ -29,7 +29,7 @@ class TSNE(Transformer):
     early_exaggeration : float, default=12.0
         The factor on attraction during the first 250 steps.
     learning_rate : float or "auto", default="auto"
-        "auto" is ``max(n / exaggeration / 4, 50)``, with the exaggeration then in force.
+        "auto" is ``n / exaggeration / 4``, with the exaggeration then in force.
     max_iter : int, default=1000
         The most steps, at least 250.
     n_iter_without_progress : int, default=300
@@ -176,7 +176,7 @@ class TSNE(Transformer):
         if metric == "precomputed":
             known = queries = _distances(table)
         else:
-            known = np.require(self.X_fit_, requirements="CA")
+            known = np.require(self.X_fit_, requirements=["C", "A"])
             queries = table.data if table.kind == "dense" else _features(table)
         placed = _core.tsne_place(known, queries, near, embedding, self._angle, self._run)
         return placed.astype(table.dtype)
@@ -187,7 +187,7 @@ class TSNE(Transformer):
 
     def _rate(self, n: int, exaggeration: float) -> float:
         if isinstance(self.learning_rate, str):
-            return max(n / float(exaggeration) / 4, 50.0)
+            return n / float(exaggeration) / 4  # a longer step would overshoot the neighbours
         return float(self.learning_rate)
 
     def _start(self, data: Any, run: _core.Run) -> Array:

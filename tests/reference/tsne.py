@@ -54,8 +54,8 @@ def gradient(P, Y):
 
 
 def descend(P, Y, exaggeration=12.0, steps=1000):
-    for factor, momentum, count in (exaggeration, 0.5, 250), (1, 0.8, steps - 250):
-        velocity, gains, rate = np.zeros_like(Y), np.ones_like(Y), max(len(Y) / factor / 4, 50)
+    for factor, momentum, count in (exaggeration, 0.5, 250), (1, 0.9, steps - 250):
+        velocity, gains, rate = np.zeros_like(Y), np.ones_like(Y), len(Y) / factor / 4
         for _ in range(count):
             slope = gradient(factor * P, Y)
             gains = np.where(velocity * slope < 0, gains + 0.2, gains * 0.8).clip(0.01)

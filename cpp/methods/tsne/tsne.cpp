@@ -13,7 +13,7 @@
 namespace dimfold::tsne {
 namespace {
 
-constexpr double kStartSpread = 1e-4;
+constexpr double kStartSpread = 1e-4, kEarlyMomentum = 0.5, kLateMomentum = 0.9;
 constexpr Index kEarlySteps = 250, kCheckEvery = 50, kRegroupEvery = 10;
 constexpr Index kGrain = 16 * kMapGroup;
 
@@ -161,10 +161,10 @@ Fit optimise(Affinities joint, const View& start, const Options& options) {
     if (done == 0 || done == kCheckEvery || done == kEarlySteps + kCheckEvery) optimiser.renumber();
     if (done == 0 || done == kEarlySteps) optimiser.come_to_rest();
     if (done++ < kEarlySteps) {
-      optimiser.step(options.exaggeration, options.early_rate, 0.5, options.angle);
+      optimiser.step(options.exaggeration, options.early_rate, kEarlyMomentum, options.angle);
       continue;
     }
-    const double slope = optimiser.step(1, options.late_rate, 0.8, options.angle);
+    const double slope = optimiser.step(1, options.late_rate, kLateMomentum, options.angle);
     if (done % kCheckEvery != 0) continue;
     if (const double now = optimiser.divergence(options.angle); now < best)
       best = now, best_at = done;
