@@ -122,7 +122,7 @@ def _job(n: int) -> Job:
     def work(model: Any) -> Work:
         """The products of the search, and the attraction. Repulsion has no nominal cost."""
         edges = judge.joint.nnz * model.n_iter_
-        return Work(2 * len(x) * x.size + 11 * edges, "float32", 8 * edges)
+        return Work(2 * len(x) * x.size + 11 * edges, "float32", x.nbytes)
 
     ours = Side(lambda: dimfold.TSNE().fit(x), lambda model: judge.verdict(model.embedding_))
     peers = {"scikit-learn-intelex": _intelex, "openTSNE": _open_tsne, "scranpy": _scranpy}
