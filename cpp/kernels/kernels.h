@@ -65,17 +65,30 @@ struct Centring {
   double* squares;  // out: each column's sum of squares after centring
 };
 
-// The stream of dither is this long, and is read from `dither` for up to 16 * 256 entries.
-constexpr Index kDitherSpan = 16 * 256;
+// Measures each column of a tile about its first entry, in float64. The results are added to.
+template <class T>
+struct ColumnSurvey {
+  const T* tile;
+  Index stride, rows, cols;
+  double *sums, *squares;  // written in whole vectors of T, as is `peaks`
+  T* peaks;                // the greatest distance
+};
 
-// Rounds a strip one Pair vector wide: out = round(tile * scale + dither).
+// A table of dither has this many starting points, and 256 entries after the last.
+constexpr Index kDitherSpan = 4096;
+
+// out = round((tile / 2 - half_centre) * scale + bias + dither), in panels of pairs of rows.
+// Halving keeps the difference from overflowing.
+template <class T>
 struct Rounding {
-  const double* tile;
-  Index rows;
-  const double *scale, *dither;
+  const T* tile;
+  Index stride, rows, cols;
+  const T *half_centre, *scale, *bias;  // by column, and read in whole vectors of Pair
+  const T* dither;
+  std::uint64_t key;  // picks the dither
   Pair* out;
-  Index out_stride;
-  double* error_squares;  // out: each column's sum of squared rounding errors
+  Index panel_stride;
+  T* error_squares;  // each column's sum of squared rounding errors, added to
 };
 
 // Lines (rows of CSR, columns of CSC) first to first + lines of a compressed sparse matrix.
@@ -97,6 +110,8 @@ struct FloatKernels {
   void (*subtract)(const T* a, const T* b, Index count, T* out);  // writes whole vectors
   // The greatest absolute value in a tile; NaN if it holds one.
   T (*magnitude)(const T* tile, Index stride, Index rows, Index cols);
+  void (*survey)(const ColumnSurvey<T>&);
+  void (*round)(const Rounding<T>&);
   void (*product)(const Product<T, T, T>&);
   void (*half_product)(const Product<T, Half, T>&);
   // y[i * y_step] = the dot product of x with row i of A.
@@ -122,7 +137,6 @@ struct Kernels {
   void (*pair_product)(const Product<Pair, Pair, double>&);
   Pair (*pair_spin)(Index rounds);
   void (*centre)(const Centring&);
-  void (*round)(const Rounding&);
   // y += the part of A x that comes from rows [first, last) of A's lower triangle and their mirror.
   void (*symmetric_product)(const double* a, Index a_row, Index first, Index last, const double* x,
                             double* y);

@@ -19,10 +19,31 @@ DIMFOLD_INLINE S as_number(S value) {
   return value;
 }
 
+// A vector of float from one- or two-byte elements. Left to itself, GCC widens them piecemeal.
+template <class S>
+DIMFOLD_INLINE Vec<float> load_narrow(const char* from) {
+  if constexpr (std::is_same_v<S, Half>) {
+    return load_as<float>(reinterpret_cast<const Half*>(from));
+  } else if constexpr (std::is_same_v<S, Bfloat16>) {
+    return (Vec<float>)((Vec<std::uint32_t>)load_integers<std::uint16_t>(from) << 16);
+  } else {
+    return __builtin_convertvector(load_integers<S>(from), Vec<float>);
+  }
+}
+
 template <class T, class S>
 void convert_run(const char* __restrict from, Index step, Index count, T* __restrict to) {
   if (step == sizeof(S)) {
-    for (Index i = 0; i < count; ++i) to[i] = T(as_number(read<S>(from + i * Index{sizeof(S)})));
+    Index i = 0;
+    if constexpr (sizeof(S) <= 2) {
+      for (; i + kLanes<float> <= count; i += kLanes<float>) {
+        const Vec<float> values = load_narrow<S>(from + i * Index{sizeof(S)});
+        DIMFOLD_UNROLL for (int j = 0; j < kLanes<float>; j += kLanes<T>) {
+          store(to + i + j, load_as<T>(reinterpret_cast<const float*>(&values) + j));
+        }
+      }
+    }
+    for (; i < count; ++i) to[i] = T(as_number(read<S>(from + i * Index{sizeof(S)})));
   } else {
     for (Index i = 0; i < count; ++i) to[i] = T(as_number(read<S>(from + i * step)));
   }
@@ -55,6 +76,7 @@ DIMFOLD_INLINE void load_square(const Load<T>& l, const S* from, Index stride, I
   Vec<T> square[lanes];
   const Index lines = Transposed ? cols : rows, length = Transposed ? rows : cols;
   DIMFOLD_UNROLL for (int i = 0; i < lanes; ++i) {
+    if (i < lines) prefetch(from, i * stride + 256 / Index{sizeof(S)});
     square[i] = i < lines ? load_first_as<T>(from + i * stride, length) : Vec<T>{};
   }
   if constexpr (Transposed) transpose(square);

@@ -44,32 +44,106 @@ inline void centre(const Centring& c) {
   c.weights ? centre_strip<true>(c) : centre_strip<false>(c);
 }
 
-inline void round_strip(const Rounding& r) {
-  constexpr int lanes = kLanes<double>, width = kLanes<Pair>;
-  // Adding 1.5 * 2^52 rounds to an integer, and leaves that in the low word.
-  constexpr double kRounder = 0x1.8p52;
-  const Vec<double> scale[2] = {load(r.scale), load(r.scale + lanes)};
-  Vec<double> errors[2][2] = {};
-  const double *const tile = r.tile, *const dither = r.dither;
-  const auto round_row = [&](Index i,
-                             Vec<double>(&error_squares)[2]) __attribute__((always_inline)) {
-    Vec<double> shifted[2];
-    DIMFOLD_UNROLL for (int v = 0; v < 2; ++v) {
-      const Vec<double> value = load(tile + i * width + v * lanes);
-      shifted[v] = (value * scale[v] + load(dither + i * width + v * lanes)) + kRounder;
-      const Vec<double> error = value * scale[v] - (shifted[v] - kRounder);
-      error_squares[v] += error * error;
-    }
-    return every_other<0>((Vec<std::uint32_t>)shifted[0], (Vec<std::uint32_t>)shifted[1]);
+// Tiles are read in bands of this many rows, which the CPU prefetches as so many streams.
+constexpr Index kBandRows = 16;
+
+template <class T>
+DIMFOLD_INLINE void survey_strip(const ColumnSurvey<T>& s, Index row, Index rows, Index col,
+                                 Index cols) {
+  constexpr int lanes = kLanes<double>, parts = kLanes<T> / lanes;
+  const auto read_row = [&](const T* from,
+                            Vec<double>(&wide)[parts]) __attribute__((always_inline)) {
+    const Vec<T> value = load_first(from, cols);
+    if (cols < kLanes<T>) from = reinterpret_cast<const T*>(&value);
+    DIMFOLD_UNROLL for (int p = 0; p < parts; ++p) wide[p] = load_as<double>(from + p * lanes);
+    return value;
   };
-  Pair* out = r.out;
-  const Index rows = r.rows, out_stride = r.out_stride;
-  for (Index i = 0; i < rows; i += 2, out += out_stride) {
-    Vec<std::uint32_t> pairs = round_row(i, errors[0]) & 0xffff;
-    if (i + 1 < rows) pairs |= round_row(i + 1, errors[1]) << 16;
+  Vec<double> first[parts], wide[parts], sums[parts] = {}, squares[parts] = {};
+  const Vec<T> reference = read_row(s.tile + col, first);
+  Vec<T> low = reference, high = reference;
+  const T* from = s.tile + row * s.stride + col;
+  for (const Index stride = s.stride; rows > 0; --rows, from += stride) {
+    prefetch(from, kBandRows * stride);
+    const Vec<T> value = read_row(from, wide);
+    low = value < low ? value : low, high = value > high ? value : high;
+    DIMFOLD_UNROLL for (int p = 0; p < parts; ++p) {
+      const Vec<double> deviation = wide[p] - first[p];
+      sums[p] += deviation, squares[p] += deviation * deviation;
+    }
+  }
+  DIMFOLD_UNROLL for (int p = 0; p < parts; ++p) {
+    store(s.sums + col + p * lanes, load(s.sums + col + p * lanes) + sums[p]);
+    store(s.squares + col + p * lanes, load(s.squares + col + p * lanes) + squares[p]);
+  }
+  const Vec<T> up = high - reference, down = reference - low, peak = up > down ? up : down;
+  store(s.peaks + col, peak > load(s.peaks + col) ? peak : load(s.peaks + col));
+}
+
+// Calls strip(row, rows, col, cols) on every band, `Width` columns at a time.
+template <int Width, class Tile, class Strip>
+DIMFOLD_INLINE void for_each_strip(const Tile& tile, const Strip& strip) {
+  for (Index row = 0; row < tile.rows; row += kBandRows) {
+    const Index rows = least(kBandRows, tile.rows - row);
+    Index col = 0;
+    for (; col + Width <= tile.cols; col += Width) strip(row, rows, col, Width);
+    if (col < tile.cols) strip(row, rows, col, tile.cols - col);
+  }
+}
+
+template <class T>
+void survey(const ColumnSurvey<T>& s) {
+  for_each_strip<kLanes<T>>(
+      s, [&](auto... strip) __attribute__((always_inline)) { survey_strip(s, strip...); });
+}
+
+template <class T>
+DIMFOLD_INLINE void round_strip(const Rounding<T>& r, Index row, Index rows, Index col,
+                                Index cols) {
+  using Words = Vec<std::uint32_t>;
+  constexpr int lanes = kLanes<T>, width = kLanes<Pair>, parts = width / lanes,
+                panel = kTileVectors * width;
+  // Adding this rounds to an integer, and leaves that in the low bits.
+  constexpr T kRounder = sizeof(T) == 4 ? 0x1.8p23 : 0x1.8p52;
+  std::uint64_t hash = (r.key + std::uint64_t(row << 40) + std::uint64_t(col)) * 0x9e3779b97f4a7c15;
+  hash = (hash ^ hash >> 32) * 0xbf58476d1ce4e5b9;
+  const T *dither = r.dither + (hash >> 32) % kDitherSpan, *from = r.tile + row * r.stride + col;
+  Vec<T> centre[parts], scale[parts], bias[parts], errors[2][parts] = {};
+  DIMFOLD_UNROLL for (int p = 0; p < parts; ++p) {
+    const Index at = col + p * lanes;
+    centre[p] = load(r.half_centre + at), scale[p] = load(r.scale + at),
+    bias[p] = load(r.bias + at);
+  }
+  const Index stride = r.stride;
+  const auto round_row = [&](Vec<T>(&error_squares)[parts]) __attribute__((always_inline)) {
+    Vec<T> shifted[parts];
+    DIMFOLD_UNROLL for (int p = 0; p < parts; ++p) {
+      const Vec<T> stored =
+          cols > p * lanes ? load_first(from + p * lanes, cols - p * lanes) : Vec<T>{};
+      const Vec<T> value = (stored * T(0.5) - centre[p]) * scale[p] + bias[p];
+      shifted[p] = (value + load(dither + p * lanes)) + kRounder;
+      const Vec<T> error = value - (shifted[p] - kRounder);
+      error_squares[p] += error * error;
+    }
+    from += stride, dither += width;
+    return parts == 1 ? (Words)shifted[0]
+                      : every_other<0>((Words)shifted[0], (Words)shifted[parts - 1]);
+  };
+  Pair* out = r.out + col / panel * r.panel_stride + row / 2 * panel + col % panel;
+  for (; rows > 0; rows -= 2, out += panel) {
+    Words pairs = round_row(errors[0]) & 0xffff;
+    if (rows > 1) pairs |= round_row(errors[1]) << 16;
     store(out, (Vec<Pair>)pairs);
   }
-  for (int v = 0; v < 2; ++v) store(r.error_squares + v * lanes, errors[0][v] + errors[1][v]);
+  DIMFOLD_UNROLL for (int p = 0; p < parts; ++p) {
+    T* total = r.error_squares + col + p * lanes;
+    store(total, load(total) + errors[0][p] + errors[1][p]);
+  }
+}
+
+template <class T>
+void round_tile(const Rounding<T>& r) {
+  for_each_strip<kLanes<Pair>>(
+      r, [&](auto... strip) __attribute__((always_inline)) { round_strip(r, strip...); });
 }
 
 }  // namespace dimfold::DIMFOLD_ISA

@@ -152,8 +152,9 @@ void dots(const T* a, Index a_row, Index rows, Index depth, const T* x, T* y, In
 
 template <class T>
 T spin(Index rounds) {
-  Vec<T> sums[12], factor = broadcast(T(rounds == 0));
-  DIMFOLD_UNROLL for (int i = 0; i < 12; ++i) sums[i] = broadcast(T(i));
+  const volatile T zero = 0;  // or the compiler would work the answer out
+  Vec<T> sums[12], factor = broadcast(T(zero));
+  DIMFOLD_UNROLL for (int i = 0; i < 12; ++i) sums[i] = broadcast(T(zero));
   for (Index round = 0; round < rounds; ++round) {
     DIMFOLD_UNROLL for (int i = 0; i < 12; ++i) sums[i] = multiply_add(sums[i], sums[i], factor);
   }

@@ -63,6 +63,13 @@ DIMFOLD_INLINE void store(T* to, Vec<T> value) {
   *reinterpret_cast<Unaligned*>(to) = value;
 }
 
+// The element need not exist.
+template <class T>
+DIMFOLD_INLINE void prefetch(const T* from, Index ahead) {
+  __builtin_prefetch(
+      reinterpret_cast<const void*>(reinterpret_cast<Index>(from) + ahead * Index{sizeof(T)}));
+}
+
 template <class T>
 DIMFOLD_INLINE Vec<T> broadcast(T value) {
   return value - Vec<T>{};
@@ -192,6 +199,33 @@ DIMFOLD_INLINE Vec<double> load_widened(const S* from) {
 #endif
 }
 
+// A vector of int32 from as many one- or two-byte integers.
+template <class S>
+DIMFOLD_INLINE Vec<std::int32_t> load_integers(const char* from) {
+  using Ints = Vec<std::int32_t>;
+  const auto narrow = read<Vec<S, kLanes<float>>>(from);
+  [[maybe_unused]] constexpr bool is_signed = S(-1) < 0;
+#if defined(__AVX512F__)
+  if constexpr (sizeof(S) == 1) {
+    return (Ints)(is_signed ? _mm512_maskz_cvtepi8_epi32(0xffff, (__m128i)narrow)
+                            : _mm512_maskz_cvtepu8_epi32(0xffff, (__m128i)narrow));
+  } else {
+    return (Ints)(is_signed ? _mm512_maskz_cvtepi16_epi32(0xffff, (__m256i)narrow)
+                            : _mm512_maskz_cvtepu16_epi32(0xffff, (__m256i)narrow));
+  }
+#elif defined(__AVX2__)
+  if constexpr (sizeof(S) == 1) {
+    const __m128i bytes = _mm_cvtsi64_si128(read<std::int64_t>(&narrow));
+    return (Ints)(is_signed ? _mm256_cvtepi8_epi32(bytes) : _mm256_cvtepu8_epi32(bytes));
+  } else {
+    return (Ints)(is_signed ? _mm256_cvtepi16_epi32((__m128i)narrow)
+                            : _mm256_cvtepu16_epi32((__m128i)narrow));
+  }
+#else
+  return __builtin_convertvector(narrow, Ints);
+#endif
+}
+
 // Branch-free, so that loops over it vectorise.
 DIMFOLD_INLINE float to_float(Half half) {
   const std::int32_t magnitude = half.bits & 0x7fff;
@@ -224,7 +258,8 @@ DIMFOLD_INLINE Vec<T> load_as(const Half* from) {
   if constexpr (kLanes<T> == 8) wide = _mm256_cvtph_ps(read<__m128i>(from));
   if constexpr (kLanes<T> == 4) wide = _mm_cvtph_ps(_mm_cvtsi64_si128(read<std::int64_t>(from)));
 #else
-  for (int i = 0; i < kLanes<T>; ++i) wide[i] = to_float(from[i]);
+  for (int i = 0; i < kLanes<T>; ++i)
+    wide[i] = to_float(read<Half>(reinterpret_cast<const char*>(from) + 2 * i));
 #endif
   return load_as<T>(reinterpret_cast<const float*>(&wide));
 }

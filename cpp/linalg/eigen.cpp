@@ -5,6 +5,7 @@
 
 #include "kernels/dispatch.h"
 #include "linalg/product.h"
+#include "linalg/symmetric.h"
 #include "runtime/call.h"
 #include "runtime/parallel.h"
 
@@ -22,8 +23,7 @@ class Tridiagonalizer {
         n_(a.rows()),
         stride_(padded_stride<double>(n_)),
         pending_(zeros(2 * kBatch, stride_)),
-        swapped_(zeros(2 * kBatch, stride_)),
-        parts_(kMostParts, stride_) {}
+        swapped_(zeros(2 * kBatch, stride_)) {}
 
   void run(Vector& diagonal, Vector& off_diagonal) {
     const Index batch = n_ < 128 ? 8 : kBatch;
@@ -41,7 +41,7 @@ class Tridiagonalizer {
   }
 
  private:
-  static constexpr Index kBatch = 24, kMostParts = 8;
+  static constexpr Index kBatch = 24;
 
   // Turns x into the v that maps it onto the last axis, and returns its coordinate there.
   static double reflect(Span x) {
@@ -76,25 +76,11 @@ class Tridiagonalizer {
     }
   }
 
-  // y = A v over the leading r rows, in parts of equal area.
-  void symmetric_product(const double* v, Index r, Span y) {
-    const Index parts = r < 256 ? 1 : r < 1536 ? 2 : kMostParts;
-    const auto edge = [&](Index p) {
-      return p == parts ? r : Index(r * std::sqrt(double(p) / parts)) & ~Index{7};
-    };
-    parallel_for(parts, team_size(parts, 16.0 * r * r), [&](Index p, int) {
-      std::fill_n(&parts_(p, 0), r, 0.0);
-      kernels().symmetric_product(a_.data(), n_, edge(p), edge(p + 1), v, &parts_(p, 0));
-    });
-    y = Span(parts_.data(), r);
-    for (Index p = 1; p < parts; ++p) y += Span(&parts_(p, 0), r);
-  }
-
   // With p = A v, the two-sided reflection is A - v w' - w v' for w = p - (v'p / 2) v.
   void append(double* reflector, Index r) {
     const Span v(reflector, r);
     Span w(&pending_(count_ + 1, 0), r);
-    symmetric_product(reflector, r, w);
+    symmetric_times_vector(a_, r, reflector, w.data());
     double along[2 * kBatch];
     kernels().f64.dots(pending_.data(), stride_, count_, r, reflector, along, 1);
     for (Index i = 0; i < count_; i += 2) std::swap(along[i], along[i + 1]);
@@ -134,7 +120,7 @@ class Tridiagonalizer {
 
   Matrix& a_;
   Index n_, stride_, count_ = 0;
-  Matrix pending_, swapped_, parts_;  // v, w, v, w, ...; w, v, w, v, ...; partial products
+  Matrix pending_, swapped_;  // v, w, v, w, ... and w, v, w, v, ...
 };
 
 // Z times every reflector in turn. A run of them, with rows Y, is I - Y' T Y, where the inverse of

@@ -8,33 +8,36 @@
 namespace dimfold {
 namespace {
 
-constexpr Index kWidestStrip = 24;
-// Each column of a block is scaled to this length. Rounding adds at most sqrt(256), so every entry
-// fits int16, and by Cauchy-Schwarz every sum fits int32.
-constexpr double kColumnLength = 32767 - 17;
+// A column of a block is scaled to at most this length, and its entries to at most this size.
+// With the rounding, each entry fits int16, and by Cauchy-Schwarz each sum of products fits int32.
+constexpr double kColumnLength = 46300, kEntrySize = 32760;
 
 // Uniform dither makes the rounding errors independent of the data, even if that repeats itself.
-const double* dither(std::uint64_t key) {
-  static const Vector table = Vector::NullaryExpr(
-      2 * kDitherSpan, [](Index i) { return Random(Random(i).bits()).uniform() - 0.5; });
-  return table.data() + Random(key).below(kDitherSpan);
-}
+template <class T>
+struct Dither {
+  T uniform[kDitherSpan + 256], none[kDitherSpan + 256] = {};
+  Dither() {
+    Random random(0);
+    for (T& value : uniform) value = T(random.uniform() - 0.5);
+  }
+};
 
-const double kNoDither[kDitherSpan] = {};
+template <class T>
+const Dither<T> kDither;
 
 }  // namespace
 
 // With m the block's mean and p that of the rows before it, centring the block on
 // m - sqrt(Wp / (Wp + W)) (m - p) adds exactly the cross term of Chan's formula.
 void GramBuilder::plan_batch(Index first, Index count) {
-  blocks_ = ceil_div(count, kBlockRows);
+  blocks_ = ceil_div(count, block_rows_);
   for (Index b = 0; b < blocks_; ++b) {
     RowBlock& block = batch_[b];
-    block = {first + b * kBlockRows, std::min(kBlockRows, count - b * kBlockRows), 0, 0};
+    block = {first + b * block_rows_, std::min(block_rows_, count - b * block_rows_), 0, 0};
     double weight = weights_ ? 0 : block.rows;
     for (Index i = 0; weights_ && i < block.rows; ++i) {
       weight += weights_[block.first + i];
-      root_weights_[b * kBlockRows + i] = std::sqrt(weights_[block.first + i]);
+      root_weights_[b * block_rows_ + i] = std::sqrt(weights_[block.first + i]);
     }
     const double past = result_.weight, total = result_.weight += weight;
     if (!center_ || mode_ == Mode::bytes || weight == 0) continue;
@@ -44,49 +47,109 @@ void GramBuilder::plan_batch(Index first, Index count) {
   }
 }
 
-void GramBuilder::stage(Index b, Index col, Index cols, double* tile, Index stride,
-                        double* squares) {
+// Loads a block's part of one float64 panel, centred and weighted.
+void GramBuilder::stage(Index b, Index col, Index cols, double* tile, Index stride) {
   const RowBlock& block = batch_[b];
+  alignas(64) double squares[24];
   x_->load(block.first, col, block.rows, cols, tile, stride);
   kernels().centre({tile, stride, block.rows, cols, weights_ ? weights_ + block.first : nullptr,
-                    root_weights_ + b * kBlockRows, block.block_share, block.past_share,
+                    root_weights_ + b * block_rows_, block.block_share, block.past_share,
                     &sums_[col], squares});
   for (Index j = 0; j < cols; ++j) result_.squares[col + j] += squares[j];
 }
 
-void GramBuilder::round_strip(Index b, Index col, Pair* out) {
-  const Index strip = kernels().f32.lanes, cols = std::min(strip, x_->cols - col);
-  alignas(64) double tile[kBlockRows * 16], squares[kWidestStrip], scale[16] = {}, errors[16];
-  if (cols < strip) std::fill_n(tile, kBlockRows * strip, 0.0);
-  stage(b, col, cols, tile, strip, squares);
-  const bool exact = mode_ == Mode::bytes;
-  double* steps = steps_.data() + b * panels_ * width_ + col;
-  std::fill_n(steps, strip, 0.0);
-  for (Index j = 0; j < cols; ++j) {
-    steps[j] = exact ? 1 : std::sqrt(squares[j]) * (1 / kColumnLength);
-    scale[j] = steps[j] > 0 ? 1 / steps[j] : 0;
+// Adds some columns of a block to the sums and squares, and rounds them. Plain data is read in
+// place.
+template <class T>
+void GramBuilder::survey(Index b, Index col, Index cols) {
+  const RowBlock& block = batch_[b];
+  alignas(64) double sums[kMostColumns], squares[kMostColumns], centres[kMostColumns];
+  alignas(64) T peaks[kMostColumns];
+  for (double* line : {sums, squares, centres}) std::fill_n(line, round_up(cols, 16), 0.0);
+  std::fill_n(peaks, round_up(cols, 16), T{});
+  ColumnSurvey<T> tile{stored_.plain<T>(),
+                       stored_.row_bytes / Index{sizeof(T)},
+                       block.rows,
+                       cols,
+                       sums,
+                       squares,
+                       peaks};
+  if (tile.tile && !weights_) {
+    tile.tile += block.first * tile.stride + col;
+  } else {
+    thread_local Buffer<T> storage;
+    tile.stride = padded_stride<T>(cols);
+    T* staged = storage.reserve(block.rows * tile.stride);
+    tile.tile = staged;
+    if (!weights_) stored_.load(block.first, col, block.rows, cols, staged, tile.stride);
+    if constexpr (sizeof(T) == 8) {
+      for (Index j = 0, step = kernels().f64.panel_width; weights_ && j < cols; j += step) {
+        stage(b, col + j, std::min(step, cols - j), staged + j, tile.stride);
+      }
+    }
   }
-  const std::uint64_t key = std::uint64_t(first_row_ + batch_[b].first) * x_->cols + col;
-  kernels().round(
-      {tile, batch_[b].rows, scale, exact ? kNoDither : dither(key), out, width_, errors});
-  for (Index j = 0; !exact && j < cols; ++j) {
+  kernels_for<T>().survey(tile);
+
+  // The survey measured from the first row. `centres` are measured from there too.
+  const bool shifted = !weights_ && x_->shift && !stored_.shift;
+  for (Index j = 0; j < cols; ++j) {
+    const double first = tile.tile[j] - (shifted ? x_->shift[col + j] : 0),
+                 sum = sums[j] + block.rows * first;
+    centres[j] =
+        (weights_ ? 0 : block.block_share * sum + block.past_share * sums_[col + j]) - first;
+    squares[j] = std::abs(squares[j] + centres[j] * (block.rows * centres[j] - 2 * sums[j]));
+    if (!weights_) sums_[col + j] += sum, result_.squares[col + j] += squares[j];
+  }
+  if (mode_ != Mode::diagonal) round(b, col, tile, centres);
+}
+
+template <class T>
+void GramBuilder::round(Index b, Index col, const ColumnSurvey<T>& tile, const double* centres) {
+  static constexpr double kLeastStep = 4 / double(std::numeric_limits<T>::max());
+  const bool exact = mode_ == Mode::bytes;
+  alignas(64) T half_centre[kMostColumns], scale[kMostColumns], bias[kMostColumns],
+      errors[kMostColumns];
+  double* steps = steps_.data() + b * panels_ * width_ + col;
+  for (T* line : {half_centre, scale, bias, errors})
+    std::fill_n(line, round_up(tile.cols, 16), T{});
+  std::fill_n(steps, round_up(tile.cols, width_), 0.0);
+  for (Index j = 0; j < tile.cols; ++j) {
+    const double length = std::sqrt(tile.squares[j]),
+                 peak = std::min(tile.peaks[j] + std::abs(centres[j]), length);
+    if (length == 0) continue;
+    const double step =
+        std::max({length * (1 / kColumnLength), peak * (1 / kEntrySize), kLeastStep});
+    half_centre[j] = tile.tile[j] / 2, scale[j] = exact ? 2 : T(2 / step);
+    bias[j] = T(-centres[j] * scale[j] / 2), steps[j] = 2 / double(scale[j]);
+  }
+  const Index panel_size = block_rows_ / 2 * width_;
+  kernels_for<T>().round({tile.tile, tile.stride, tile.rows, tile.cols, half_centre, scale, bias,
+                          exact ? kDither<T>.none : kDither<T>.uniform,
+                          Random(first_row_ + batch_[b].first).bits() + col,
+                          pairs_.data() + slot(b, col / width_) * panel_size,
+                          batch_blocks_ * panel_size, errors});
+  for (Index j = 0; !exact && j < tile.cols; ++j) {
     rounding_squares_[col + j] += errors[j] * square(steps[j]);
     result_.noise[col + j] = std::max(result_.noise[col + j], square(steps[j]) / 4);
   }
 }
 
-void GramBuilder::pack_panel(Index panel) {
-  const Index col = panel * width_, cols = std::min(width_, x_->cols - col);
-  alignas(64) double squares[kWidestStrip];
+void GramBuilder::pack(Index panel, Index panels) {
+  const Index first = panel * width_, end = std::min(first + panels * width_, x_->cols);
+  const bool single = x_->exact_in_float() && !weights_ && !x_->row_scale && !x_->col_scale &&
+                      (mode_ == Mode::rounded || !stored_.shift);
+  // A staged tile, and one that is read twice, must stay in the cache.
+  const bool streamed = mode_ == Mode::diagonal && !stored_.down_columns();
+  const Index most = mode_ == Mode::float64 ? width_ : streamed ? kMostColumns : single ? 240 : 96;
+  const Index step = even_step(end - first, most, width_);
   for (Index b = 0; b < blocks_; ++b) {
-    if (mode_ == Mode::diagonal) {
-      alignas(64) double tile[kBlockRows * kWidestStrip];
-      stage(b, col, cols, tile, round_up(cols, kernels().f64.lanes), squares);
-    } else if (mode_ == Mode::float64) {
-      stage(b, col, cols, doubles_.data() + slot(b, panel) * kBlockRows * width_, width_, squares);
-    } else {
-      Pair* out = pairs_.data() + slot(b, panel) * (kBlockRows / 2) * width_;
-      for (Index j = 0; j < cols; j += kernels().f32.lanes) round_strip(b, col + j, out + j);
+    for (Index col = first; col < end; col += step) {
+      const Index cols = std::min(step, end - col);
+      if (mode_ == Mode::float64) {
+        stage(b, col, cols, doubles_.data() + slot(b, col / width_) * block_rows_ * width_, width_);
+      } else {
+        single ? survey<float>(b, col, cols) : survey<double>(b, col, cols);
+      }
     }
   }
 }
@@ -95,11 +158,11 @@ void GramBuilder::pack_panel(Index panel) {
 void GramBuilder::multiply_panel(Index panel) {
   const Kernels& kernel = kernels();
   const bool doubles = mode_ == Mode::float64;
-  const Index d = x_->cols, col = panel * width_, depth = doubles ? kBlockRows : kBlockRows / 2;
+  const Index d = x_->cols, col = panel * width_, depth = doubles ? block_rows_ : block_rows_ / 2;
   // Meanwhile the next batch comes in from memory, each panel fetching a share to match its work.
   const RowBlock& last = batch_[blocks_ - 1];
   const auto share = [&](Index from) {
-    return Index(double(blocks_ * kBlockRows) * square(double(d - std::min(from, d)) / d));
+    return Index(double(blocks_ * block_rows_) * square(double(d - std::min(from, d)) / d));
   };
   Prefetch next = x_->prefetch_rows(last.first + last.rows + share(col + width_),
                                     share(col) - share(col + width_) + 1,
@@ -165,9 +228,12 @@ Moments& GramBuilder::run(const View& x, const double* weights, Mode mode, bool 
   x_ = &x, weights_ = weights, mode_ = mode, center_ = center, first_row_ = first_row;
   width_ = pairs ? kernels().f32.panel_width : kernels().f64.panel_width;
   panels_ = ceil_div(d, width_);
+  block_rows_ = mode == Mode::float64 ? 256 : diagonal && d > 240 ? 128 : kMostRows;
   // A scatter that outgrows the cache is swept once for several blocks.
-  batch_blocks_ = std::min(ceil_div(x.rows, kBlockRows), diagonal ? 1 : d <= 1024 ? 1 : Index{4});
-  const Index packed = batch_blocks_ * kBlockRows * panels_ * width_;
+  batch_blocks_ = std::min(ceil_div(x.rows, block_rows_), diagonal || d <= 1024 ? 1 : kMostBlocks);
+  stored_ = x;
+  if (!x.row_scale && !x.col_scale && !x.shift_by_row) stored_.shift = {};
+  const Index packed = batch_blocks_ * block_rows_ * panels_ * width_;
   if (mode == Mode::float64) doubles_.reserve(packed);
   if (pairs) pairs_.reserve(packed / 2), steps_.reserve(batch_blocks_ * panels_ * width_);
 
@@ -183,12 +249,12 @@ Moments& GramBuilder::run(const View& x, const double* weights, Mode mode, bool 
   sums_.setZero(panels_ * width_);
   if (mode == Mode::rounded) result_.noise = rounding_squares_ = Vector::Zero(d);
 
-  for (Index first = 0; first < x.rows; first += batch_blocks_ * kBlockRows) {
-    const Index count = std::min(batch_blocks_ * kBlockRows, x.rows - first);
+  for (Index first = 0; first < x.rows; first += batch_blocks_ * block_rows_) {
+    const Index count = std::min(batch_blocks_ * block_rows_, x.rows - first);
     plan_batch(first, count);
-    parallel_ranges(panels_, 1 + panels_ / 64, 32.0 * count * d, [&](Index panel, Index run) {
-      for (; run > 0; --run) pack_panel(panel++);
-    });
+    const Index grain = even_step(panels_, std::clamp<Index>(panels_ / 4, 5, 20));
+    parallel_ranges(panels_, grain, 32.0 * count * d,
+                    [&](Index panel, Index panels) { pack(panel, panels); });
     if (!diagonal) {
       parallel_for(panels_, team_size(panels_, double(count + 8) * d * d),
                    [&](Index panel, int) { multiply_panel(panel); });

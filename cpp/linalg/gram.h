@@ -10,33 +10,37 @@ class GramBuilder {
  public:
   enum class Mode { diagonal, float64, rounded, bytes };
 
-  // The moments of x about the origin 0 with unit 1. `first_row` varies the dither between runs.
+  // The moments of x as it is adjusted, with unit 1. `first_row` varies the dither between runs.
   Moments& run(const View& x, const double* weights, Mode mode, bool center, Index first_row);
   Moments& result() { return result_; }
 
  private:
   // A block is centred and scaled as one. A batch of blocks shares one sweep over the scatter.
-  static constexpr Index kBlockRows = 256, kMostBlocks = 8;
+  static constexpr Index kMostRows = 512, kMostBlocks = 4, kMostColumns = 480;
   struct RowBlock {
     Index first, rows;
     double block_share, past_share;
   };
 
   void plan_batch(Index first, Index count);
-  void stage(Index block, Index col, Index cols, double* tile, Index stride, double* squares);
-  void pack_panel(Index panel);
-  void round_strip(Index block, Index col, Pair* out);
+  void stage(Index block, Index col, Index cols, double* tile, Index stride);
+  template <class T>
+  void survey(Index block, Index col, Index cols);
+  template <class T>
+  void round(Index block, Index col, const ColumnSurvey<T>& tile, const double* centres);
+  void pack(Index first_panel, Index panels);
   void multiply_panel(Index panel);
   void recentre_bytes();
   Index slot(Index block, Index panel) const { return panel * batch_blocks_ + block; }
 
   const View* x_;
+  View stored_;  // x without its shift, if that is all there is to adjust; else x
   const double* weights_;
   Mode mode_;
   bool center_;
-  Index first_row_, width_, panels_, batch_blocks_, blocks_;
+  Index first_row_, block_rows_, width_, panels_, batch_blocks_, blocks_;
   RowBlock batch_[kMostBlocks];
-  double root_weights_[kMostBlocks * kBlockRows];
+  double root_weights_[kMostBlocks * kMostRows];
   Buffer<double> doubles_, steps_;
   Buffer<Pair> pairs_;
   Vector sums_, rounding_squares_;

@@ -73,11 +73,10 @@ double leading_eigen_cost(Index size, Index count) {
                   lanczos_cost(size, count, dense_operator_cost(size)));
 }
 
-Eigenpairs leading_eigen(Matrix& lower, Iteration iteration) {
+Eigenpairs leading_eigen(const Matrix& lower, Iteration iteration) {
   const Index size = lower.rows();
   iteration.budget = dense_eigen_cost(size, iteration.count);
   if (1.5 * leading_eigen_cost(size, iteration.count) < iteration.budget) {
-    mirror_lower(lower);
     Eigenpairs pairs = lanczos(dense_operator(lower), iteration);
     if (pairs.converged) return pairs;
   }

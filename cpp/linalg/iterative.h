@@ -36,8 +36,8 @@ Eigenpairs randomized_eigen(const Operator& op, Index count, Index width, Index 
 Eigenpairs rayleigh_ritz(const Operator& op, const View& basis, Index count);
 
 // The leading pairs of a matrix given by its lower triangle, by Lanczos where that is cheaper than
-// the dense solver. The upper triangle may be overwritten.
-Eigenpairs leading_eigen(Matrix& lower, Iteration iteration);
+// the dense solver.
+Eigenpairs leading_eigen(const Matrix& lower, Iteration iteration);
 
 // Estimates, in float64 kernel operations, for a spectrum that decays.
 double dense_eigen_cost(Index size, Index count);

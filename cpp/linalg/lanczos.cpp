@@ -35,18 +35,21 @@ class Lanczos {
   Eigenpairs run() {
     const Index max_steps = it_.max_steps ? it_.max_steps : 20000;
     double spent = 0, last_check = 0, last_excess = 0;
+    double ahead = it_.start.rows ? 0 : std::numeric_limits<double>::infinity();
     for (Index step = 1;; ++step) {
       expand();
-      spent += block_ * (op_.cost + 24.0 * op_.size * size_) + 1e6;
+      spent += block_ * (op_.cost + 24.0 * op_.size * size_) + 4e5;
       const bool full = size_ + next_ > capacity_, last = step >= max_steps || next_ == 0;
       const double check_cost = dense_eigen_cost(size_, it_.count);
-      const bool due = spent - last_check >= check_cost && (size_ > it_.count || it_.start.rows);
+      const bool due =
+          spent - last_check >= std::clamp(0.7 * ahead, check_cost / 4, 4 * check_cost) &&
+          (size_ > it_.count || it_.start.rows);
       if (size_ < it_.count || !(full || last || due)) continue;
 
       solve(full ? it_.count + (capacity_ - block_ - it_.count) / 3 + 1 : it_.count + 1);
       const double excess = std::log(worst_excess());
       // Convergence only speeds up, so the rate so far gives a bound from above.
-      const double ahead = excess * (spent - last_check) / std::max(last_excess - excess, 1e-3);
+      ahead = excess * (spent - last_check) / std::max(last_excess - excess, 1e-3);
       const bool hopeless = spent > it_.budget ||
                             (last_check > 0 && spent > it_.budget / 3 && ahead > 2 * it_.budget);
       if (!(excess > 0) || last || hopeless) return result(step, excess <= 0);

@@ -25,8 +25,8 @@ Moments sum_rows(const View& x, const double* weights, Mode mode, bool center) {
   const Index shortest = mode == Mode::diagonal || d <= 128 ? 512
                          : mode == Mode::float64            ? 1024
                                                             : 2048;
-  const Index longest = std::clamp<Index>(Index(4e9 / row_operations), 4096, 1 << 16);
-  Index runs = std::max(std::min<Index>(n / shortest, 16), n / longest) & ~Index{1};
+  const Index longest = std::clamp<Index>(Index(8e9 / row_operations), 4096, 1 << 16);
+  Index runs = std::max(std::min<Index>(n / shortest, d > 256 ? 8 : 16), n / longest) & ~Index{1};
   if (runs < 2 || (mode != Mode::diagonal && d > 1536)) {
     return std::move(std::make_unique<GramBuilder>()->run(x, weights, mode, center, 0));
   }

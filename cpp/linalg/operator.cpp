@@ -2,6 +2,7 @@
 
 #include "kernels/dispatch.h"
 #include "linalg/product.h"
+#include "linalg/symmetric.h"
 #include "runtime/call.h"
 #include "runtime/parallel.h"
 
@@ -77,16 +78,17 @@ void sparse_pass(const View& x, const View& in, Block<double> out) {
 }  // namespace
 
 // Past the cache, a block of eight vectors is bound by reading the matrix.
-double dense_operator_cost(Index size) { return (size > 1500 ? 6.0 : 3.0) * size * size; }
+double dense_operator_cost(Index size) { return (size > 1500 ? 4.0 : 2.5) * size * size; }
 
-Operator dense_operator(const View& a) {
-  const auto apply = [a](const View& in, Block<double> out) {
-    out.eigen() = product(a, in.transposed()).transpose();
+Operator dense_operator(const Matrix& lower) {
+  const auto apply = [&lower](const View& in, Block<double> out) {
+    symmetric_times_block(lower, in, out);
   };
-  return {a.rows, apply, dense_operator_cost(a.rows), kDoubleNoise, true};
+  return {lower.rows(), apply, dense_operator_cost(lower.rows()), kDoubleNoise, true};
 }
 
 Operator scatter_operator(const View& x, bool single) {
+  single &= x.exact_in_float();
   const auto pass = x.sparse ? sparse_pass : single ? fused_pass<float> : fused_pass<double>;
   const double cost = x.sparse ? 24.0 * x.sparse->entries() + 200.0 * (x.rows + x.cols)
                                : (single ? 3.0 : 7.0) * x.rows * x.cols;

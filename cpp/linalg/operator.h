@@ -26,8 +26,8 @@ struct Operator {
   }
 };
 
-// For a matrix with both triangles filled, which must outlive the operator.
-Operator dense_operator(const View& symmetric);
+// For a matrix given by its lower triangle, which must outlive the operator.
+Operator dense_operator(const Matrix& lower);
 double dense_operator_cost(Index size);
 
 // X'X, in one pass over X per block. With `single`, dense X is multiplied in float32.

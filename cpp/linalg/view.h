@@ -103,6 +103,7 @@ struct View {
   View scaled_rows(Vector factors) const;
 
   bool adjusted() const { return shift || row_scale || col_scale; }
+  bool exact_in_float() const { return dtype == Dtype::f32 || size_of(dtype) <= 2; }
   bool down_columns() const { return !sparse && std::abs(row_bytes) < std::abs(col_bytes); }
   // The elements themselves, if they are aligned, unadjusted, of type T and contiguous in each row.
   template <class T>

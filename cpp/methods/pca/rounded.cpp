@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "linalg/product.h"
+#include "runtime/parallel.h"
 
 namespace dimfold {
 namespace {
@@ -81,12 +82,19 @@ class ErrorModel {
 // With P the projector on `rows`, removes E P + P E - P E P, which leaves an error only between
 // vectors outside P.
 void correct(Matrix& gram, const View& a, const Matrix& rows) {
-  mirror_lower(gram);
-  Matrix error = product(rows, gram) - scatter_operator(a)(rows);
+  Matrix error = dense_operator(gram)(rows) - scatter_operator(a)(rows);
   const Matrix inner = product(error, rows.transpose()) / 2;
   multiply(inner, rows, error, Update::subtract);
-  multiply(rows.transpose(), error, gram, Update::subtract);
-  multiply(error.transpose(), rows, gram, Update::subtract);
+  const Index band = 96, bands = ceil_div(gram.rows(), band);
+  parallel_for(bands, team_size(bands, 2.0 * gram.size() * rows.rows()), [&](Index task, int) {
+    const Index first = (bands - 1 - task) * band, end = std::min(first + band, gram.rows());
+    const Block<double> part = gram.block(first, 0, end - first, end);
+    for (Index i = first; i < end; ++i) std::fill(&gram(i, i) + 1, &gram(i, 0) + end, 0.0);
+    multiply(rows.middleCols(first, end - first).transpose(), error.leftCols(end), part,
+             Update::subtract);
+    multiply(error.middleCols(first, end - first).transpose(), rows.leftCols(end), part,
+             Update::subtract);
+  });
 }
 
 }  // namespace
@@ -128,7 +136,8 @@ std::optional<Eigenpairs> solve_rounded(Matrix& gram, const Vector& noise, const
 
   Matrix exposed = pairs.vectors;
   multiply(product(exposed, corrected.transpose()), corrected, exposed, Update::subtract);
-  const Array energy = product(exposed, gram).cwiseProduct(exposed).rowwise().sum().cwiseMax(0.0);
+  const Array energy =
+      dense_operator(gram)(exposed).cwiseProduct(exposed).rowwise().sum().cwiseMax(0.0);
   const ErrorModel second(exposed, energy, noise, a.rows, trace);
   if (!second.doubtful(pairs.values, count_of(pairs), size, request).empty()) return std::nullopt;
   // Values too small for float64 squares need vectors as sharp as an exact Gram matrix gives.

@@ -17,7 +17,10 @@ Route choose_route(const View& x, bool weighted, const PcaOptions& options) {
                       : options.count < 0 ? limit
                                           : options.count;
   const double elements = double(x.rows) * x.cols;
-  const double solve = fraction ? dense_eigen_cost(size, count) : leading_eigen_cost(size, count);
+  const bool power = solver == Solver::power;
+  const double solve = power      ? 30.0 * count * (3 * dense_operator_cost(size) + 1e6)
+                       : fraction ? dense_eigen_cost(size, count)
+                                  : leading_eigen_cost(size, count);
 
   const bool bytes = size_of(x.dtype) == 1 && !weighted && !transposed;
   double exact = elements * (bytes ? 0.3 * size + 60 : size + 40.0);
@@ -35,7 +38,6 @@ Route choose_route(const View& x, bool weighted, const PcaOptions& options) {
   if (solver == Solver::krylov || solver == Solver::randomized)
     return {transposed, false, kEndless};
   if (solver != Solver::automatic && solver != Solver::power) return {transposed, round, 0};
-  const bool power = solver == Solver::power;
   const double per_vector = scatter_operator(transposed ? x.transposed() : x, options.single).cost;
   const double passes =
       lanczos_cost(size, count, per_vector) * (power ? 40 : 1) + 40 * elements * !x.sparse;

@@ -79,12 +79,11 @@ Eigenpairs solve_operator(const Operator& op, const Request& request, double bud
   }
 }
 
-Eigenpairs solve_gram(Matrix& gram, const Request& request, Index extra, const View& start) {
+Eigenpairs solve_gram(const Matrix& gram, const Request& request, Index extra, const View& start) {
   const Selection& selection = request.selection;
   const Solver solver = request.options.solver;
   const auto padded = [&](Index count) { return std::min(count + extra, gram.rows()); };
   if (solver == Solver::power || solver == Solver::krylov || solver == Solver::randomized) {
-    mirror_lower(gram);
     Request more = request;
     if (selection.fixed()) more.selection.count = padded(selection.count);
     return solve_operator(dense_operator(gram), more);

@@ -18,7 +18,7 @@ struct Request {
 };
 
 // From the lower triangle of A'A. It also finds `extra` more vectors, and may use a guess.
-Eigenpairs solve_gram(Matrix& gram, const Request& request, Index extra = 0,
+Eigenpairs solve_gram(const Matrix& gram, const Request& request, Index extra = 0,
                       const View& start = {});
 
 // From products alone. Lanczos stops, unconverged, if it would exceed the budget.
