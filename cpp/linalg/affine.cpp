@@ -128,7 +128,8 @@ void AffineMap::apply(const View& x, Block<T> z) const {
   const double row_operations = 2.0 * (inputs() + 8) * (outputs() + 8);
   // Long runs keep the prefetcher busy, and keep two threads from faulting in the same page.
   const Index most = std::clamp<Index>(Index(4e8 / row_operations), 96, 1 << 16);
-  const Index grain = even_step(x.rows, std::min(most, std::max<Index>(x.rows / 8, 8)), 8);
+  const Index grain = even_step(
+      x.rows, std::min(most, std::max<Index>(ceil_div(x.rows, x.rows < 768 ? 4 : 8), 8)), 8);
   parallel_ranges(x.rows, grain, row_operations * x.rows / 2, [&](Index first, Index count) {
     const Block<T> out = z.middle_rows(first, count);
     f.weights.multiply(rows.middle_rows(first, count), out, Update::assign, f.early_bias());

@@ -58,6 +58,11 @@ void Packed<T>::assign_half(const View& b) {
 }
 
 template <class T>
+bool Packed<T>::outgrows_cache() const {
+  return depth_ * cols_ * Index{sizeof(T)} > 4 * kSlabBytes;
+}
+
+template <class T>
 Index Packed<T>::steps(Index rows) const {
   return rows / kernels().tile_rows * ceil_div(panel_cols_, kernels_for<T>().panel_width) * depth_;
 }
@@ -66,8 +71,18 @@ template <class T>
 void Packed<T>::multiply(const T* a, Index a_row, Index first, Index depth, Block<T> c,
                          Update update, const T* bias, Prefetch* prefetch) const {
   const auto& kernel = kernels_for<T>();
+  const Index tiles = c.rows / kernels().tile_rows;
+  const bool distant = tiles >= 3 && !borrowed_ && !halves_.data() && outgrows_cache();
+  Prefetch next_panel;
+  if (distant) prefetch = &next_panel;
   for (Index j = 0; j < panel_cols_; j += kernel.panel_width) {
     const Index cols = std::min(kernel.panel_width, panel_cols_ - j);
+    if (distant) {
+      const Index next = j + cols < panel_cols_ ? (j + cols) * depth_ + first * kernel.panel_width
+                                                : (first + depth) % depth_ * kernel.panel_width;
+      next_panel = {reinterpret_cast<std::uintptr_t>(panels_.data()) + next * sizeof(T),
+                    kernel.panel_width * sizeof(T) / tiles};
+    }
     const Index width = (cols + kernel.lanes - 1) & -kernel.lanes;
     const auto with = [&](auto* b, Index b_depth) {
       using B = std::decay_t<decltype(*b)>;
@@ -107,7 +122,7 @@ void Packed<T>::multiply(const View& a, Block<T> c, Update update, const T* bias
   const T* plain = a.plain<T>();
   const Index plain_row = a.row_bytes / Index{sizeof(T)};
   // A large B comes from far away, and a column-major A in short runs: both want taller blocks.
-  const bool tall = a.down_columns() || depth_ * cols_ * Index{sizeof(T)} > 4 * kSlabBytes;
+  const bool tall = a.down_columns() || outgrows_cache();
   const Index height = tall ? 96 : 24;
   const Index step = even_step(depth_, kRowBytes / sizeof(T), 16), stride = padded_stride<T>(step);
   for (Index i = 0; i < c.rows; i += height) {

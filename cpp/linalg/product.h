@@ -44,6 +44,7 @@ class Packed {
 
  private:
   void pack(const View& b, Index first, Index last);
+  bool outgrows_cache() const;
 
   Index depth_ = 0, cols_ = 0;
   Index panel_cols_ = 0;  // the rest are too few to fill a vector, and are kept as rows
