@@ -59,24 +59,34 @@ Eigenpairs randomized_eigen(const Operator& op, Index count, Index width, Index 
 }
 
 double dense_eigen_cost(Index size, Index count) {
-  return (3.0 * size + 4.0 * count + 1500) * size * size;
+  return ((size > 1200 ? 6.0 : 4.0) * size + 4.0 * count + 1500) * size * size;
 }
 
-double lanczos_cost(Index size, Index count, double cost_per_vector) {
+double lanczos_cost(Index size, Index count, double cost_per_vector, bool flat) {
   const Index basis = 2 * count + 48;
-  return (3.0 * count + 64) * (cost_per_vector + 24.0 * size * basis) +
-         4 * dense_eigen_cost(basis, count);
+  const double vectors = flat ? 8.0 * count + std::min(size / 2, Index{500}) : 3.0 * count + 64;
+  return vectors *
+         (cost_per_vector + 24.0 * size * basis + 3 * dense_eigen_cost(basis, count) / basis);
 }
 
-double leading_eigen_cost(Index size, Index count) {
+double leading_eigen_cost(Index size, Index count, bool flat) {
   return std::min(dense_eigen_cost(size, count),
-                  lanczos_cost(size, count, dense_operator_cost(size)));
+                  lanczos_cost(size, count, dense_operator_cost(size), flat));
 }
 
 Eigenpairs leading_eigen(const Matrix& lower, Iteration iteration) {
   const Index size = lower.rows();
+  // From the diagonal and a few of the longer rows.
+  const auto concentration = [&] {
+    const double unit = 1 / lower.trace();
+    double off_diagonal = 0;
+    for (Index j = 0, i = size - 1; j < 16; ++j, i -= size / 32)
+      off_diagonal += (lower.row(i).head(i) * unit).squaredNorm() / i;
+    return (lower.diagonal() * unit).squaredNorm() + off_diagonal / 16 * size * size;
+  };
   iteration.budget = dense_eigen_cost(size, iteration.count);
-  if (1.5 * leading_eigen_cost(size, iteration.count) < iteration.budget) {
+  if (size > 64 && 1.2 * leading_eigen_cost(size, iteration.count, is_flat(concentration(), size)) <
+                       iteration.budget) {
     Eigenpairs pairs = lanczos(dense_operator(lower), iteration);
     if (pairs.converged) return pairs;
   }

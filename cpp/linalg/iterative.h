@@ -39,9 +39,13 @@ Eigenpairs rayleigh_ritz(const Operator& op, const View& basis, Index count);
 // the dense solver.
 Eigenpairs leading_eigen(const Matrix& lower, Iteration iteration);
 
-// Estimates, in float64 kernel operations, for a spectrum that decays.
+// Whether the spectrum is flat, given `concentration`: the sum of the squared eigenvalues over the
+// square of their sum. Its small gaps slow Lanczos down.
+inline bool is_flat(double concentration, Index size) { return concentration * size < 5; }
+
+// Estimates, in float64 kernel operations.
 double dense_eigen_cost(Index size, Index count);
-double lanczos_cost(Index size, Index count, double cost_per_vector);
-double leading_eigen_cost(Index size, Index count);
+double lanczos_cost(Index size, Index count, double cost_per_vector, bool flat = false);
+double leading_eigen_cost(Index size, Index count, bool flat = false);
 
 }  // namespace dimfold
