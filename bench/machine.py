@@ -23,6 +23,8 @@ def prepare() -> None:
     """Restart this command, if need be, with BLAS on its own kernel and our thread count."""
     env = {name: value for name, value in os.environ.items() if name not in _SLOW_BLAS}
     env.update(dict.fromkeys(_THREAD_COUNTS, str(threads())))
+    if env.get("DIMFOLD_ISA") == "avx2":  # hold the peers to it too
+        env.update(OPENBLAS_CORETYPE="Haswell", NPY_DISABLE_CPU_FEATURES="X86_V4 AVX512_ICL")
     if env != dict(os.environ):
         os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], env)
 

@@ -133,7 +133,7 @@ def _one_vector(d: int, k: int, statement: str, weights: str | None) -> Job:
     project = model.projector(weights=weights)
     return Job(
         loop(statement, 10_000, project=project, model=model, x=x),
-        lambda _: Work(2 * d * k, "float32", 4 * (d + k)),  # the matrix stays in cache
+        lambda _: Work(d * k * (2 if weights else 4), "cache", 0),  # the matrix stays in cache
         {
             "NumPy W.dot(x) - b": lambda: loop("W.dot(x) - b", 10_000, W=matrix, x=x, b=-offset),
             "scikit-learn": sklearn,

@@ -1,108 +1,171 @@
-"""PCA beside default scikit-learn on a seeded random spread of inputs."""
+"""Estimators beside default scikit-learn on a seeded random spread of inputs."""
 
 import argparse
+import warnings
+from collections import defaultdict
+from collections.abc import Callable
 from functools import partial
 from statistics import geometric_mean
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.decomposition import PCA
+from sklearn import cross_decomposition, decomposition, manifold, random_projection
 
 import dimfold
 from bench import machine
-from bench.data import DECAY, Array, generate
+from bench.data import DECAY, generate
 from bench.markdown import duration, table
-from bench.rows_fit import solved
 from bench.timing import Call, interleave
 
 METHODS = ("fit", "transform", "inverse_transform", "fit_transform")
 
 
 class Case(NamedTuple):
+    estimator: str
     n: int
     d: int
     k: int
     dtype: str
-    order: str
+    layout: str
     spectrum: str
 
 
-def _affordable(n: int, d: int, k: int) -> bool:
-    """Whether scikit-learn's default route takes about a second at most."""
-    rank = min(n, d)
+class Kind(NamedTuple):
+    module: Any
+    cost: Callable[[int, int, int], float]  # of scikit-learn's fit; 4e10 is about a second
+    options: dict[str, Any] = {}  # noqa: RUF012 - never changed
+
+
+def _pca_cost(n: int, d: int, k: int) -> float:
     if d <= 1000 and n >= 10 * d:
-        cost = n * d * d
-    elif k >= 0.8 * rank:
-        cost = 20 * n * d * rank
-    else:
-        cost = 40 * n * d * (k + 10) + 200 * (n + d) * k * k
-    return n * d * machine.SHRINK <= 2e7 and cost * machine.SHRINK <= 4e10
+        return n * d * d
+    return _svd_cost(n, d, k) if k >= 0.8 * min(n, d) else _randomized_cost(n, d, k)
 
 
-def _draw(rng: np.random.Generator) -> Case:
+def _svd_cost(n: int, d: int, _: int) -> float:
+    return 20 * n * d * (min(n, d) + 50)
+
+
+def _randomized_cost(n: int, d: int, k: int) -> float:
+    return 40 * n * d * (k + 10) + 200 * (n + d) * k * k
+
+
+def _projection_cost(n: int, d: int, k: int) -> float:
+    return 40 * n * d * k + 100 * d * k * k
+
+
+def _iterative_cost(n: int, d: int, k: int) -> float:
+    return 800 * n * (d + 4 * k + 100) * (k + 4) + _svd_cost(n, d, k)
+
+
+_SEEDED = {"random_state": 0}
+KINDS = {
+    "PCA": Kind(decomposition, _pca_cost),
+    "IncrementalPCA": Kind(decomposition, lambda n, d, k: _svd_cost(n, d, k) + 2e6 * n / d),
+    "TruncatedSVD": Kind(decomposition, _randomized_cost, _SEEDED),
+    "GaussianRandomProjection": Kind(random_projection, _projection_cost, _SEEDED),
+    "SparseRandomProjection": Kind(random_projection, _projection_cost, _SEEDED),
+    "KernelPCA": Kind(decomposition, lambda n, d, k: n * n * (4 * d + 8 * n), {"kernel": "rbf"}),
+    "FastICA": Kind(decomposition, _iterative_cost, _SEEDED),
+    "CCA": Kind(cross_decomposition, lambda n, d, k: k * (_svd_cost(n, d, k) + 2e3 * n * d + 4e8)),
+    "NMF": Kind(decomposition, _iterative_cost, _SEEDED),
+    "TSNE": Kind(manifold, lambda n, d, k: 1e8 * n if n > 100 and k == 2 else np.inf, _SEEDED),
+}
+
+
+def _draw(estimator: str, rng: np.random.Generator) -> Case:
     def size(low: int, high: int) -> int:
         return round(float(low * (high / low) ** rng.random()))
 
     while True:
         n, d = size(20, 1_000_000), size(3, 20_000)
-        k = min(n, d) if rng.random() < 0.2 else size(1, min(n, d))
-        if _affordable(n, d, k):
+        most = min(n, d // 2 if estimator == "CCA" else d)
+        k = most if rng.random() < 0.2 else size(1, most)
+        if max(2e3 * n * d, KINDS[estimator].cost(n, d, k)) * machine.SHRINK <= 4e10:
             break
-    dtype = rng.choice(["float32", "float64", "float16", "uint8"], p=[0.4, 0.4, 0.1, 0.1])
-    order = rng.choice(["C", "F", "strided"], p=[0.5, 0.3, 0.2])
-    return Case(n, d, k, str(dtype), str(order), str(rng.choice(list(DECAY))))
+    dtype = rng.choice(
+        ["float32", "float64", "float16", "uint8", "int64"], p=[0.35, 0.35, 0.1, 0.1, 0.1]
+    )
+    layout = rng.choice(["C", "F", "strided", "frame"], p=[0.45, 0.25, 0.15, 0.15])
+    return Case(estimator, n, d, k, str(dtype), str(layout), str(rng.choice(list(DECAY))))
 
 
-def _input(case: Case, seed: int) -> Array:
+def _inputs(case: Case, seed: int) -> list[Any]:
     x = generate(case.n, case.d, "float64", case.spectrum, seed)
-    if case.dtype == "uint8":
+    if "int" in case.dtype:
         x = np.rint((x - x.min()) * (255 / np.ptp(x)))
-    if case.order == "strided":
-        return np.repeat(x.astype(case.dtype), 2, axis=1)[:, ::2]
-    return x.astype(case.dtype, order="F" if case.order == "F" else "C")
+    if case.estimator == "NMF":
+        x = np.abs(x)
+
+    def laid_out(part: Any) -> Any:
+        if case.layout == "strided":
+            return np.repeat(part.astype(case.dtype), 2, axis=1)[:, ::2]
+        if case.layout == "frame":
+            import pandas
+
+            return pandas.DataFrame(part.astype(case.dtype)).add_prefix("x")
+        return part.astype(case.dtype, order=case.layout)
+
+    return [laid_out(part) for part in np.array_split(x, 2 if case.estimator == "CCA" else 1, 1)]
 
 
-def _calls(kind: Any, x: Array, k: int) -> tuple[Any, dict[str, Call]]:
-    model = kind(k).fit(x)
-    return model, {
-        "fit": lambda: solved(kind(k).fit(x)),
-        "transform": partial(model.transform, x),
-        "inverse_transform": partial(model.inverse_transform, model.transform(x)),
-        "fit_transform": lambda: kind(k).fit_transform(x),
-    }
+def _calls(library: Any, case: Case, data: list[Any]) -> dict[str, Call]:
+    make = partial(getattr(library, case.estimator), case.k, **KINDS[case.estimator].options)
+    # Reading a result times a deferred solve too.
+    calls = {"fit": lambda: getattr(make().fit(*data), "components_", None)}
+    if case.estimator == "TSNE":
+        return calls
+    model = make().fit(*data)
+    calls["transform"] = partial(model.transform, data[0])
+    if case.estimator != "KernelPCA":
+        calls["inverse_transform"] = partial(model.inverse_transform, model.transform(data[0]))
+    return {**calls, "fit_transform": lambda: make().fit_transform(*data)}
 
 
-def _run(case: Case, seed: int, rounds: int) -> tuple[list[float], list[object]]:
-    x = _input(case, seed)
-    (model, ours), (_, theirs) = _calls(dimfold.PCA, x, case.k), _calls(PCA, x, case.k)
-    ratios: list[float] = []
-    cells: list[object] = [*case, model.solver_]
-    for method in METHODS:
-        clocks = interleave({"ours": ours[method], "theirs": theirs[method]}, rounds)
-        ratios.append(clocks["theirs"].median() / clocks["ours"].median())
-        cells.append(f"{ratios[-1]:.2f} ({duration(clocks['ours'].median())})")
-    return ratios, cells
+def _run(case: Case, seed: int, rounds: int) -> tuple[dict[str, float], list[object]]:
+    data = _inputs(case, seed)
+    ours, ratios, cells = _calls(dimfold, case, data), {}, {}
+    try:
+        theirs = _calls(KINDS[case.estimator].module, case, data)
+    except ValueError as error:
+        return {}, [*case, f"scikit-learn fails: {str(error)[:40]}", "", "", ""]
+    for method, call in ours.items():
+        clocks = interleave({"ours": call, "theirs": theirs[method]}, rounds)
+        ratios[method] = clocks["theirs"].median() / clocks["ours"].median()
+        cells[method] = f"{ratios[method]:.2f} ({duration(clocks['ours'].median())})"
+    return ratios, [*case, *(cells.get(method, "") for method in METHODS)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m bench.spread", description=__doc__)
+    parser.add_argument(
+        "estimators", nargs="*", default=["PCA"], help=f"all, or {', '.join(KINDS)}"
+    )
     parser.add_argument("--seed", type=int, default=0, metavar="S")
-    parser.add_argument("--cases", type=int, default=30, metavar="N")
+    parser.add_argument("--cases", type=int, default=30, metavar="N", help="for each estimator")
     parser.add_argument("--rounds", type=int, default=3, metavar="N")
     options = parser.parse_args()
     machine.prepare()
+    warnings.simplefilter("ignore")
 
     rng = np.random.default_rng(options.seed)
-    results = [_run(_draw(rng), options.seed, options.rounds) for _ in range(options.cases)]
-    results.sort(key=lambda result: min(result[0]))
+    names = list(KINDS) if options.estimators == ["all"] else options.estimators
+    cases = [_draw(name, rng) for name in names for _ in range(options.cases)]
+    results = [_run(case, options.seed, options.rounds) for case in cases]
+    gathered: dict[str, dict[str, list[float]]] = {name: defaultdict(list) for name in names}
+    for case, (ratios, _) in zip(cases, results, strict=True):
+        for method, ratio in ratios.items():
+            gathered[case.estimator][method].append(ratio)
+    results.sort(key=lambda result: min(result[0].values(), default=np.inf))
     print(f"scikit-learn's time over ours (our time), worst first; seed {options.seed}.\n")
-    print(table((*Case._fields, "solver_", *METHODS), (cells for _, cells in results)))
-    by_method = zip(METHODS, zip(*(ratios for ratios, _ in results), strict=True), strict=True)
-    lines = (
-        [method, f"{geometric_mean(ratios):.2f}", f"{min(ratios):.2f}", sum(r < 1 for r in ratios)]
-        for method, ratios in by_method
-    )
-    print(table(("method", "geometric mean", "worst", "cases slower"), lines))
+    print(table((*Case._fields, *METHODS), (cells for _, cells in results)))
+
+    def summary(ratios: list[float]) -> str:
+        return f"{geometric_mean(ratios):.1f} ({min(ratios):.2f})" if ratios else ""
+
+    print("Geometric mean (worst).\n")
+    lines = ([name, *(summary(found[m]) for m in METHODS)] for name, found in gathered.items())
+    print(table(("estimator", *METHODS), lines))
     print(machine.describe())
 
 

@@ -17,9 +17,9 @@ void BoundMap::apply_to(const View& data, void* out, bool single, const Run& run
 
 void bind_maps(py::module_& module) {
   py::class_<BoundMap>(module, "AffineMap")
-      .def(py::init<py::array, Vector, Vector, bool, bool>(), py::arg("matrix"),
-           py::arg("centre") = py::none(), py::arg("bias") = py::none(), py::arg("half") = false,
-           py::arg("normalize") = false)
+      .def(py::init<py::array, Vector, Vector, Vector, bool, bool>(), py::arg("matrix"),
+           py::arg("centre") = py::none(), py::arg("bias") = py::none(),
+           py::arg("spread") = py::none(), py::arg("half") = false, py::arg("normalize") = false)
       .def("apply",
            [](const BoundMap& self, const View& data, const py::array& out, const Run& run) {
              require(data.cols == self.inputs(), "the data has the wrong width");

@@ -75,6 +75,10 @@ void product_tile(const Product<A, B, C>& p, Index row) {
   }
   const auto step = [&](Vec<A>(&into)[Rows][Vectors]) __attribute__((always_inline)) {
     Vec<A> right[Vectors];
+    if constexpr (Rows == 1 && Vectors > 1) {  // bound by reading B
+      DIMFOLD_UNROLL for (int j = 0; j < Vectors * kLanes<A>; j += 64 / sizeof(B))
+          prefetch(b, 10 * b_depth + j);
+    }
     DIMFOLD_UNROLL for (int v = 0; v < Vectors; ++v) right[v] = load_as<A>(b + v * kLanes<A>);
     DIMFOLD_UNROLL for (int i = 0; i < Rows; ++i) {
       const Vec<A> left = broadcast(a[i * a_row]);

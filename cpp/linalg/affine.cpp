@@ -11,19 +11,20 @@ template <class T>
 struct AffineMap::Form {
   using Row = Eigen::Matrix<T, 1, Eigen::Dynamic>;
   Packed<T> weights;
-  Coefficients centre;  // rounded to T; the bias makes up for the rest
+  Coefficients centre;  // rounded to T, or left out; the bias makes up for the rest
   Row bias;
   Row scale;  // of each output, for half weights, whose rows are stretched to fill their range
 
   explicit Form(const AffineMap& map) {
     Vector offset = map.bias_.size() ? map.bias_ : Vector::Zero(map.outputs());
     if (map.centre_.size()) {
-      Vector rounded = map.centre_.cast<T>().template cast<double>();
+      const bool subtracted = map.centre_could_cancel();
+      Vector rounded = map.centre_.cast<T>().template cast<double>() * subtracted;
       const Vector rest = map.centre_ - rounded;
       if (rest.any())
         multiply(map.matrix_, rest, Block<double>(offset.data(), offset.size(), 1, 1),
                  Update::subtract);
-      centre = Coefficients(std::move(rounded));
+      if (subtracted) centre = Coefficients(std::move(rounded));
     }
     bias = offset.cast<T>();
     if (!map.half_) {
@@ -43,10 +44,12 @@ struct AffineMap::Form {
   const T* early_bias() const { return scale.size() ? nullptr : bias.data(); }
 };
 
-AffineMap::AffineMap(View matrix, Vector centre, Vector bias, bool half, bool normalize)
+AffineMap::AffineMap(View matrix, Vector centre, Vector bias, Vector spread, bool half,
+                     bool normalize)
     : matrix_(std::move(matrix)),
       centre_(std::move(centre)),
       bias_(std::move(bias)),
+      spread_(std::move(spread)),
       half_(half),
       normalize_(normalize) {
   if ((centre_.size() && centre_.size() != inputs()) ||
@@ -58,6 +61,18 @@ AffineMap::AffineMap(View matrix, Vector centre, Vector bias, bool half, bool no
 AffineMap::~AffineMap() {
   delete single_;
   delete double_;
+}
+
+// Subtracting first costs a pass over x. It is needless if no sum of the centre's terms can grow
+// far beyond the output itself.
+bool AffineMap::centre_could_cancel() const {
+  if (half_ || spread_.size() != outputs()) return true;
+  Vector row(padded_stride<double>(inputs()));
+  for (Index i = outputs() - 1; i >= 0; --i) {
+    matrix_.load(i, 0, 1, inputs(), row.data(), row.size());
+    if (!(row.head(inputs()).cwiseProduct(centre_).lpNorm<1>() <= 32 * spread_[i])) return true;
+  }
+  return false;
 }
 
 // Without a lock, which a fork could leave held: a thread that loses the race drops its copy.

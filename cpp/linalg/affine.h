@@ -10,9 +10,11 @@ namespace dimfold {
 // Immutable, and safe across threads. Each precision is packed on its first use.
 class AffineMap {
  public:
-  // `matrix` is outputs x inputs, and must outlive the map. `centre` and `bias` may be empty. With
-  // `half` the matrix is stored as float16; with `normalize` each z is scaled to length 1.
-  AffineMap(View matrix, Vector centre, Vector bias, bool half = false, bool normalize = false);
+  // `matrix` is outputs x inputs, and must outlive the map. `centre`, `bias` and `spread`, which is
+  // the standard deviation of each output, may be empty. With `half` the matrix is stored as
+  // float16; with `normalize` each z is scaled to length 1.
+  AffineMap(View matrix, Vector centre, Vector bias, Vector spread = {}, bool half = false,
+            bool normalize = false);
   ~AffineMap();
 
   Index inputs() const { return matrix_.cols; }
@@ -33,8 +35,10 @@ class AffineMap {
   template <class T>
   bool finish(const Form<T>& form, Block<T> z) const;
 
+  bool centre_could_cancel() const;
+
   View matrix_;
-  Vector centre_, bias_;
+  Vector centre_, bias_, spread_;
   bool half_, normalize_;
   mutable std::atomic<const Form<float>*> single_{nullptr};
   mutable std::atomic<const Form<double>*> double_{nullptr};

@@ -28,7 +28,17 @@ std::map<std::string, double> peak_rates() {
     double sums[4];
     kernel.f64.dots(&memory(4 * i, 0), kRun, 4, kRun, &memory(4 * i, 0), sums, 1);
   };
-  return {{"float32", best_rate(singles, [&](Index) { kernel.f32.spin(kRounds); })},
+  const auto reread = [&](Index) {  // 384 KiB, which stays in the second-level cache
+    double sums[8];
+    for (int pass = 0; pass < 64; ++pass)
+      kernel.f64.dots(memory.data(), 6144, 8, 6144, memory.data(), sums, 1);
+  };
+  const double cache = [&] {
+    const Call alone(1);
+    return best_rate(64.0 * 8 * 6144 * 8, reread);
+  }();
+  return {{"cache", cache},
+          {"float32", best_rate(singles, [&](Index) { kernel.f32.spin(kRounds); })},
           {"float64", best_rate(singles / 2, [&](Index) { kernel.f64.spin(kRounds); })},
           {"int16", best_rate(singles * 2, [&](Index) { kernel.pair_spin(kRounds); })},
           {"read", best_rate(32.0 * kRun, read)}};

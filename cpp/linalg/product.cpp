@@ -75,7 +75,12 @@ void Packed<T>::multiply(const T* a, Index a_row, Index first, Index depth, Bloc
   const bool distant = tiles >= 3 && !borrowed_ && !halves_.data() && outgrows_cache();
   Prefetch next_panel;
   if (distant) prefetch = &next_panel;
-  for (Index j = 0; j < panel_cols_; j += kernel.panel_width) {
+  // Lone rows sweep to and fro, so that each starts on the panels that are still in the cache.
+  thread_local bool backward = false;
+  const bool reverse = c.rows == 1 && depth_ * cols_ > 1 << 14 && (backward = !backward);
+  const Index last = reverse ? round_up(panel_cols_, kernel.panel_width) - kernel.panel_width : 0;
+  for (Index done = 0; done < panel_cols_; done += kernel.panel_width) {
+    const Index j = reverse ? last - done : done;
     const Index cols = std::min(kernel.panel_width, panel_cols_ - j);
     if (distant) {
       const Index next = j + cols < panel_cols_ ? (j + cols) * depth_ + first * kernel.panel_width

@@ -42,7 +42,7 @@ def build_info() -> dict[str, Any]:
     """The keys are isa, available_isas, compiler and eigen."""
 
 def peak_rates() -> dict[str, float]:
-    """Operations per second for float32, float64 and int16, and bytes per second for read."""
+    """Operations per second for float32, float64 and int16, and bytes for read and cache."""
 
 # Input
 
@@ -197,6 +197,7 @@ class AffineMap:
 
     `matrix` is k×d, float32 or float64, in any order. It is held without a copy, and packed on
     first use. With `half` it is stored as float16; with `normalize` each z is scaled to length 1.
+    `spread`, the standard deviation of each z, tells whether the centre can go into the bias.
     """
 
     def __init__(
@@ -204,6 +205,7 @@ class AffineMap:
         matrix: Array,
         centre: Array | None = None,
         bias: Array | None = None,
+        spread: Array | None = None,
         half: bool = False,
         normalize: bool = False,
     ) -> None: ...

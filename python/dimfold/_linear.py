@@ -19,6 +19,7 @@ class Affine(NamedTuple):
     matrix: Array
     centre: Array | None = None
     bias: Array | None = None
+    spread: Array | None = None  # the standard deviation of each z, if it is known
 
 
 class LinearModel(InvertibleTransformer):

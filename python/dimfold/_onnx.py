@@ -28,7 +28,7 @@ def to_onnx(model: LinearModel) -> onnx.ModelProto:
 
     if not isinstance(model, LinearModel):
         raise TypeError(f"to_onnx takes a linear dimfold model, got {type(model).__name__}")
-    (matrix, centre, bias), dtype = model._forward(), model._dtype
+    (matrix, centre, bias, _), dtype = model._forward(), model._dtype
     k, d = matrix.shape
     centre = np.zeros(d) if centre is None else centre
     rounded = centre.astype(dtype)

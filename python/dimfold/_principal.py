@@ -163,12 +163,12 @@ class PrincipalModel(LinearModel):
 
     def _to_scores(self, whiten: bool) -> Affine:
         fitted = self._fitted
-        matrix = fitted["components_"]
+        matrix, factors = fitted["components_"], self._inverse_deviations if whiten else 1.0
         if whiten:
             matrix = matrix * self._inverse_deviations[:, None]
         if fitted["scale_"] is not None:
             matrix = matrix / fitted["scale_"]
-        return Affine(matrix, centre=fitted["mean_"])
+        return Affine(matrix, fitted["mean_"], spread=self._deviations * factors)
 
     def _from_scores(self, whiten: bool) -> Affine:
         fitted = self._fitted
@@ -185,7 +185,7 @@ class PrincipalModel(LinearModel):
         affine = self._to_scores(bool(self.whiten))
         if self.whiten != "zca":
             return affine
-        return affine._replace(matrix=self._outer(self.components_.T, affine.matrix.T))
+        return Affine(self._outer(self.components_.T, affine.matrix.T), affine.centre)
 
     def _backward(self) -> Affine:
         affine = self._from_scores(bool(self.whiten))

@@ -37,7 +37,7 @@ class _Delegate:
 
     @cached_property
     def offset(self) -> Array:
-        matrix, centre, bias = self._affine
+        matrix, centre, bias, _ = self._affine
         offset = np.zeros(len(matrix))
         if centre is not None:
             offset -= matrix @ centre

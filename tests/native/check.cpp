@@ -51,7 +51,7 @@ void check_products() {
     const Dense<float> single = a.cast<float>();
     Dense<float> z(a.rows(), n);
     for (const bool half : {false, true}) {
-      AffineMap(b.transpose(), {}, {}, half).apply<float>(single, z);
+      AffineMap(b.transpose(), {}, {}, {}, half).apply<float>(single, z);
       expect_close(z.cast<double>(), expected, half ? 2e-3 : 1e-5, "affine map");
     }
   }
