@@ -70,13 +70,13 @@ DIMFOLD_INLINE Vec<T> load_first_as(const S* from, Index count) {
 
 // Moves one square of up to lanes x lanes elements, whose corner is element (row, col).
 template <bool Transposed, class T, class S>
-DIMFOLD_INLINE void load_square(const Load<T>& l, const S* from, Index stride, Index row, Index col,
-                                Index rows, Index cols, T* to) {
+DIMFOLD_INLINE void load_square(const Load<T>& l, const S* from, Index stride, Index ahead,
+                                Index row, Index col, Index rows, Index cols, T* to) {
   constexpr int lanes = kLanes<T>;
   Vec<T> square[lanes];
   const Index lines = Transposed ? cols : rows, length = Transposed ? rows : cols;
   DIMFOLD_UNROLL for (int i = 0; i < lanes; ++i) {
-    if (i < lines) prefetch(from, i * stride + 256 / Index{sizeof(S)});
+    if (i < lines) prefetch(from, i * stride + ahead);
     square[i] = i < lines ? load_first_as<T>(from + i * stride, length) : Vec<T>{};
   }
   if constexpr (Transposed) transpose(square);
@@ -111,14 +111,17 @@ template <bool Transposed, class T, class S>
 void load_band(const Load<T>& l, const S* from, Index stride, Index row, Index col, Index rows,
                Index cols) {
   constexpr int lanes = kLanes<T>;
+  // Prefetches along a long line, and into the next band from a short one.
+  const Index ahead =
+      (Transposed ? rows : cols) * sizeof(S) >= 1024 ? 256 / Index{sizeof(S)} : lanes * stride;
   Index in_panel = col % l.panel_width;
   T* to = l.out + col / l.panel_width * l.panel_stride + row * l.out_row + in_panel;
   for (; rows > 0 && cols > 0; from += lanes) {
     if (rows >= lanes && cols >= lanes) {
-      load_square<Transposed>(l, from, stride, row, col, lanes, lanes, to);
+      load_square<Transposed>(l, from, stride, ahead, row, col, lanes, lanes, to);
     } else {
-      load_square<Transposed>(l, from, stride, row, col, least(rows, lanes), least(cols, lanes),
-                              to);
+      load_square<Transposed>(l, from, stride, ahead, row, col, least(rows, lanes),
+                              least(cols, lanes), to);
     }
     if constexpr (Transposed) {
       row += lanes, rows -= lanes, to += lanes * l.out_row;
@@ -209,7 +212,10 @@ void load_tile(const Load<T>& l) {
     return load_row(l);
   }
   const bool down_columns = __builtin_labs(l.row_bytes) < __builtin_labs(l.col_bytes);
-  if (l.cols == 1 || (down_columns && l.rows > 1)) return load_lines<true>(l);
+  // Short rows that need converting go down the columns too, in far fewer runs.
+  const bool direct = l.col_bytes == (l.dtype == Dtype::f32 ? 4 : l.dtype == Dtype::f64 ? 8 : -1);
+  if (l.cols == 1 || (down_columns && l.rows > 1) || (!direct && l.cols < 16 && l.rows > l.cols))
+    return load_lines<true>(l);
   load_lines<false>(l);
 }
 

@@ -5,29 +5,29 @@
 
 namespace dimfold::DIMFOLD_ISA {
 
-template <class T>
-DIMFOLD_INLINE void write_sum(Update update, const T* bias, T* to, Vec<T> sum, Index count) {
-  if (update == Update::assign) {
-    if (bias) sum += load_first(bias, count);
-  } else {
-    sum = update == Update::add ? load_first(to, count) + sum : load_first(to, count) - sum;
-  }
-  store_first(to, sum, count);
-}
-
 template <int Rows, int Vectors, class T, class B>
 DIMFOLD_INLINE void write_tile(const Product<T, B, T>& p, Index row,
                                Vec<T> (&sums)[Rows][Vectors]) {
-  const Update update = p.update;
-  const T* const bias = p.bias;
-  const Index c_row = p.c_row, last_count = p.cols - (Vectors - 1) * kLanes<T>;
+  constexpr int lanes = kLanes<T>;
+  const Index c_row = p.c_row, last_count = p.cols - (Vectors - 1) * lanes;
   T* const c = p.c + row * c_row;
-  DIMFOLD_UNROLL for (int i = 0; i < Rows; ++i) {
-    DIMFOLD_UNROLL for (int v = 0; v < Vectors; ++v) {
-      write_sum(update, bias ? bias + v * kLanes<T> : bias, c + i * c_row + v * kLanes<T>,
-                sums[i][v], v < Vectors - 1 ? kLanes<T> : last_count);
+  const auto count = [&](int v) { return v < Vectors - 1 ? lanes : last_count; };
+  const auto write = [&](const auto& result) __attribute__((always_inline)) {
+    DIMFOLD_UNROLL for (int i = 0; i < Rows; ++i) {
+      DIMFOLD_UNROLL for (int v = 0; v < Vectors; ++v) {
+        T* const to = c + i * c_row + v * lanes;
+        store_first(to, result(sums[i][v], to, v), count(v));
+      }
     }
+  };
+  if (p.update == Update::assign) {
+    Vec<T> bias[Vectors];
+    DIMFOLD_UNROLL for (int v = 0; v < Vectors; ++v) bias[v] =
+        p.bias ? load_first(p.bias + v * lanes, count(v)) : Vec<T>{};
+    return write([&](Vec<T> sum, const T*, int v) { return sum + bias[v]; });
   }
+  const T sign = p.update == Update::add ? 1 : -1;
+  write([&](Vec<T> sum, const T* old, int v) { return load_first(old, count(v)) + sign * sum; });
 }
 
 // Integer sums are exact, and are added to C in float64 to keep them so.
@@ -66,7 +66,7 @@ void product_tile(const Product<A, B, C>& p, Index row) {
   const A* a = p.a + row * a_row;
   const B* b = p.b;
   Prefetch ahead = p.prefetch ? *p.prefetch : Prefetch{reinterpret_cast<std::uintptr_t>(a), 0};
-  if constexpr (Rows > 1) {
+  if (Rows > 1 && p.depth >= 16) {
     DIMFOLD_UNROLL for (int i = 0; i < Rows; ++i) {
       DIMFOLD_UNROLL for (int j = 0; j < Vectors * kLanes<A>; j += 64 / sizeof(C)) {
         __builtin_prefetch(p.c + (row + i) * p.c_row + j, 1);

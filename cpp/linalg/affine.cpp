@@ -88,8 +88,12 @@ const AffineMap::Form<T>& AffineMap::form() const {
 // NaN or infinity anywhere in a row reaches all of its outputs, so the first one tells.
 template <class T>
 bool AffineMap::finish(const Form<T>& form, Block<T> z) const {
-  bool finite = z.cols > 0;
-  for (Index i = 0; z.cols > 0 && i < z.rows; ++i) {
+  if (z.cols == 0) return false;
+  if (z.rows > 1 && z.cols <= 32 && !half_ && !normalize_) {
+    return std::isfinite(kernels_for<T>().magnitude(z.data, z.stride, z.rows, z.cols));
+  }
+  bool finite = true;
+  for (Index i = 0; i < z.rows; ++i) {
     Eigen::Map<typename Form<T>::Row> row(z.row(i), z.cols);
     finite &= std::isfinite(row[0]);
     if (half_) row = row.cwiseProduct(form.scale) + form.bias;
@@ -142,7 +146,7 @@ void AffineMap::apply(const View& x, Block<T> z) const {
   std::atomic<bool> finite{true};
   const double row_operations = 2.0 * (inputs() + 8) * (outputs() + 8);
   // Long runs keep the prefetcher busy, and keep two threads from faulting in the same page.
-  const Index most = std::clamp<Index>(Index(4e8 / row_operations), 96, 1 << 16);
+  const Index most = std::clamp<Index>(Index(4e8 / row_operations), 96, 1 << 13);
   const Index grain = even_step(
       x.rows, std::min(most, std::max<Index>(ceil_div(x.rows, x.rows < 768 ? 4 : 8), 8)), 8);
   parallel_ranges(x.rows, grain, row_operations * x.rows / 2, [&](Index first, Index count) {

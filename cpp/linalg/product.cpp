@@ -128,7 +128,8 @@ void Packed<T>::multiply(const View& a, Block<T> c, Update update, const T* bias
   const Index plain_row = a.row_bytes / Index{sizeof(T)};
   // A large B comes from far away, and a column-major A in short runs: both want taller blocks.
   const bool tall = a.down_columns() || outgrows_cache();
-  const Index height = tall ? 96 : 24;
+  const Index short_rows = std::min<Index>(512 / (depth_ + cols_ + 16), 16);
+  const Index height = 24 * std::max<Index>(tall ? 4 : 1, short_rows);
   const Index step = even_step(depth_, kRowBytes / sizeof(T), 16), stride = padded_stride<T>(step);
   for (Index i = 0; i < c.rows; i += height) {
     const Block<T> out = c.middle_rows(i, std::min(height, c.rows - i));
