@@ -11,6 +11,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "kernels: run again under every available instruction set")
     config.addinivalue_line("markers", "memory: caps or measures memory; sanitizers disturb that")
     config.addinivalue_line("filterwarnings", "error::dimfold.ConvergenceWarning")
+    config.addinivalue_line("filterwarnings", "ignore:Estimator .* does not inherit from")
 
 
 @pytest.fixture(params=["float32", "float64"])

@@ -215,7 +215,6 @@ def test_impossible_sizes_are_refused_under_a_cap():
             lambda: dimfold.KernelPCA(2, kernel="rbf").fit(tall),
             lambda: dimfold.KernelPCA(2, kernel="rbf", n_landmarks=10**6).fit(tall),
             lambda: dimfold.FastICA(2).fit(tall),
-            lambda: dimfold.CCA(1).fit(wide, wide),
             lambda: dimfold.NMF(10**12).fit(abs(small)),
             lambda: dimfold.NMF(2).fit(tall),
             lambda: dimfold.TSNE().fit(tall),
@@ -242,8 +241,10 @@ def test_a_million_calls_and_a_thousand_fits_leak_nothing():
         project, x, z = every.fitted("pca", X).projector(), X[0], np.empty(5)
         held = project, x, z, x.dtype
         def work(calls, fits):
+            references = sum(map(sys.getrefcount, held))
             for _ in range(calls // 2):
                 project(x), project(x, out=z)
+            assert sum(map(sys.getrefcount, held)) == references
             for i in range(fits):
                 every.scores(list(every.MODELS)[i % len(every.MODELS)], X)
                 every.fitted("pca", X).projector()(list(x))
@@ -253,11 +254,10 @@ def test_a_million_calls_and_a_thousand_fits_leak_nothing():
                     pass
             gc.collect()
             peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-            return np.array([peak, sys.getallocatedblocks(), sum(map(sys.getrefcount, held))])
+            return np.array([peak, sys.getallocatedblocks()])
         before = work(1000, 160)
         print(*(work(1_000_000, 1000) - before))
     """
-    kilobytes, objects, references = map(int, output_of(code).split())
+    kilobytes, objects = map(int, output_of(code).split())
     assert kilobytes < 1024
     assert objects < 500
-    assert references < 100

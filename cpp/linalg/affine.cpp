@@ -167,9 +167,7 @@ void reconstruction_errors(const View& x, const AffineMap& forward, const Affine
     Dense<T> scores(count, forward.outputs()), kept(count, x.cols);
     forward.apply<T>(rows, scores);
     backward.apply<T>(scores, kept);
-    const Dense<T> original = to_dense<T>(rows);
-    for (Index i = 0; i < count; ++i)
-      out[first + i] = (original.row(i) - kept.row(i)).squaredNorm();
+    squared_distances(rows, kept, out + first);
   });
 }
 

@@ -44,6 +44,13 @@ class AffineMap {
   mutable std::atomic<const Form<double>*> double_{nullptr};
 };
 
+// |x - kept|^2 for each row.
+template <class T>
+void squared_distances(const View& x, const Dense<T>& kept, T* out) {
+  const Dense<T> original = to_dense<T>(x);
+  for (Index i = 0; i < x.rows; ++i) out[i] = (original.row(i) - kept.row(i)).squaredNorm();
+}
+
 // |x - backward(forward(x))|^2 for each row, in bounded memory.
 template <class T>
 void reconstruction_errors(const View& x, const AffineMap& forward, const AffineMap& backward,

@@ -7,6 +7,7 @@
 namespace dimfold {
 
 Svd svd(const View& x, Index count, bool single) {
+  require_memory((single ? 12.0 : 16.0) * count * (x.rows + x.cols));
   PcaOptions options;
   options.count = count, options.center = false, options.single = single;
   if (count == std::min(x.rows, x.cols)) options.solver = Solver::full;

@@ -116,6 +116,9 @@ class Estimator:
         """Raise ValueError for a parameter that suits no data. Runs on fit, save and load."""
         _checks.optional_count("n_threads", self.n_threads)
 
+    def _check_loaded(self) -> None:
+        """Raise ValueError if the fields of a file disagree in a way that shapes cannot say."""
+
     @property
     def _allows_gaps(self) -> bool:
         """Whether NaN stands for a missing entry."""

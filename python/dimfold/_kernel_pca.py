@@ -21,6 +21,16 @@ if TYPE_CHECKING:
 _SOLVERS = {"auto": 0, "dense": 1, "arpack": 2, "krylov": 2, "randomized": 3}
 
 
+_INVERSE_FIELDS = (
+    "X_transformed_fit_",
+    "mean_",
+    "inverse_weights_",
+    "inverse_centre_",
+    "inverse_offset_",
+    "inverse_single_",
+)
+
+
 class _Rows(SparseRows):
     """Rows that are dense or sparse, as they were given."""
 
@@ -257,6 +267,21 @@ class KernelPCA(InvertibleTransformer):
                     "n_landmarks needs 'rbf', 'laplacian', or 'poly' with a whole degree and "
                     f"coef0 >= 0, got kernel={self.kernel!r}"
                 )
+
+    def _check_loaded(self) -> None:
+        values, explicit = self._values, self.kernel_ in (*EXPLICIT, "precomputed")
+        _checks.choice("kernel_", self.kernel_, (*EXPLICIT, *NATIVE, "precomputed"))
+        if self.X_fit_ is None and self.kernel_ != "precomputed":
+            raise ValueError("it lacks X_fit_")
+        terms = {"weights_": self.n_features_in_ if explicit else self.X_fit_.shape[0]}
+        inverse = [name in values for name in _INVERSE_FIELDS]
+        if all(inverse):
+            points = values["X_transformed_fit_"]
+            terms["inverse_weights_"] = points.shape[1 if explicit else 0]
+        elif any(inverse):
+            raise ValueError("it has only a part of the inverse")
+        if any(len(values[name]) != count for name, count in terms.items()):
+            raise ValueError("the weights do not fit the points")
 
     def _options(self, table: Table, name: str) -> _core.KernelOptions:
         (n, d), count = table.shape, self.n_components

@@ -159,4 +159,5 @@ def _build(arrays: dict[str, Array]) -> Estimator:
         raise ValueError(f"it lacks {', '.join(absent)}")
     if unknown := [*record.attributes, *record.arrays]:
         raise ValueError(f"it has unknown entries: {', '.join(unknown)}")
-    return model._install(values)
+    model._install(values)._check_loaded()
+    return model

@@ -60,6 +60,8 @@ NetworkWeights random_weights(Index d, const std::vector<Index>& encoder, Random
 }  // namespace
 
 AutoencoderFit fit_autoencoder(const View& x, const AutoencoderOptions& options) {
+  Buffer<Index> storage;
+  Index* const order = storage.reserve(x.rows);  // the held-out rows, then the training rows
   AutoencoderFit fit;
   const Moments moments = measure(x, nullptr, Detail::diagonal);
   fit.mean = moments.mean();
@@ -72,8 +74,7 @@ AutoencoderFit fit_autoencoder(const View& x, const AutoencoderOptions& options)
                   (fit.scale.array() > 0).select(fit.scale.cwiseInverse(), 0.0),
                   random_weights(x.cols, options.widths, random), options.activation, batch,
                   options.may_round);
-  Buffer<Index> storage;
-  Index* const order = storage.reserve(x.rows);  // the held-out rows, then the training rows
+
   std::iota(order, order + x.rows, Index{0});
   // Fisher-Yates, a part at a time, so that a long shuffle is spread over the epoch.
   const auto draw = [&](Index* rows, Index count, Index among) {

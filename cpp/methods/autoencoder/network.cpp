@@ -92,9 +92,7 @@ void Network::reconstruction_errors(const View& x, const Network& decoder, T* ou
     Dense<T> codes = allocate<T>(count, outputs()), kept = allocate<T>(count, x.cols);
     apply_block<T>(rows, codes);
     decoder.apply_block<T>(codes, kept);
-    const Dense<T> original = to_dense<T>(rows);
-    for (Index i = 0; i < count; ++i)
-      out[first + i] = (original.row(i) - kept.row(i)).squaredNorm();
+    squared_distances(rows, kept, out + first);
   });
 }
 

@@ -110,6 +110,8 @@ Matrix sorted_rows(const Rotation& rotation, const Vector& deviations) {
 }  // namespace
 
 IcaFit fit_ica(const View& x, const IcaOptions& options) {
+  require_memory(4.0 * x.rows *
+                 (options.count > 0 ? std::min(options.count, x.cols) : 1));  // the whitened rows
   IcaFit fit;
   PcaFit pca;
   Vector deviations = Vector::Ones(x.cols);

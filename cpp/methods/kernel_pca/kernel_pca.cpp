@@ -217,6 +217,7 @@ Vector centre_kernel(Matrix& matrix) {
 }
 
 KernelFit fit_kernel_pca(const Kernel& plain, const View& x, const KernelOptions& options) {
+  require_memory(8.0 * x.rows * std::max<Index>(options.count, 1));  // the eigenvectors
   const Matrix probe = probe_rows(x);
   const Kernel kernel = with_offset(plain, probe);
   if (options.landmarks > 0) return fit_on_landmarks(kernel, x, options);

@@ -89,15 +89,15 @@ Matrix fill_gaps(const View& x, const Matrix& components, const Vector& mean, co
       (scale.size() && scale.size() != x.cols)) {
     throw std::invalid_argument("the model does not fit the width of the data");
   }
-  require_finite(x, true);
   Matrix filled = to_dense(x);
+  require_finite(filled, true);
   refill(x, components, mean, scale, Vector::Zero(components.rows()), filled);
   return filled;
 }
 
 PcaFit fit_pca_around_gaps(const View& x, const double* weights, const PcaOptions& options) {
-  require_finite(x, true);
   Matrix filled = to_dense(x);
+  require_finite(filled, true);
   if (!fill_with_means(filled, weights)) return fit_pca(x, weights, options);
   PcaOptions inner = options;
   inner.tol = 0, inner.max_iter = 0;

@@ -128,6 +128,10 @@ const char* name_of(Solver solver) { return kSolverNames[int(solver)]; }
 PcaFit fit_pca(const View& x, const double* weights, const PcaOptions& options) {
   if (x.rows == 0 || x.cols == 0) throw std::invalid_argument("there is no data to fit");
   check_count(options, std::min(x.rows, x.cols));
+  require_memory(
+      8.0 * x.cols *
+      std::max<Index>(
+          options.count < 0 && !options.fraction ? std::min(x.rows, x.cols) : options.count, 8));
   return DataFit(x, weights, options).run();
 }
 

@@ -34,9 +34,11 @@ Route choose_route(const View& x, bool weighted, const PcaOptions& options) {
       solver == Solver::gram_eigh || (solver != Solver::covariance_eigh && x.rows < x.cols);
   if (solver == Solver::krylov || solver == Solver::randomized)
     return {transposed, false, kEndless};
-  if (solver == Solver::full || solver == Solver::oja) return {transposed, false, 0};
-
   const Index size = transposed ? x.rows : x.cols, limit = std::min(x.rows, x.cols);
+  if (solver == Solver::oja) return {transposed, false, 0};
+  if (solver != Solver::automatic && solver != Solver::power) require_memory(8.0 * size * size);
+  if (solver == Solver::full) return {transposed, false, 0};
+
   const bool fraction = options.fraction > 0, power = solver == Solver::power, flat = looks_flat(x);
   const Index count = fraction            ? std::min<Index>(limit, flat ? limit : 32)
                       : options.count < 0 ? limit
