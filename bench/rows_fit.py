@@ -99,6 +99,7 @@ def _stream() -> Job:
 
     job = _job(data, 50, field)
     job.ours = job.ours._replace(call=stream)
+    job.work = lambda _: Work(data.x.size * data.x.shape[1], "float64", data.x.nbytes)
     return job
 
 

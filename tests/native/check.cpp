@@ -1,4 +1,4 @@
-// Checks the core without Python, for ThreadSanitizer and for CPUs that only an emulator offers.
+// Checks the core without Python, for ThreadSanitizer.
 #include <cstdio>
 #include <stdexcept>
 #include <thread>
