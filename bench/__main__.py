@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from bench import chart, machine
+from bench import machine
 from bench.report import Report
 from bench.timing import pause
 
@@ -41,7 +41,6 @@ def main() -> int:
     )
     parser.add_argument("--rounds", type=int, default=5, metavar="N")
     parser.add_argument("--no-memory", dest="memory", action="store_false")
-    parser.add_argument("--chart", type=Path, metavar="PNG", help="also draw the ratios")
     options, rest = parser.parse_known_args()
 
     here, report = Path(__file__).parent, Report()
@@ -51,8 +50,6 @@ def main() -> int:
     if report.results or report.notes:
         pause()
         print(report.render(import_module("dimfold._core").peak_rates()))
-    if options.chart:
-        chart.draw(report.results, options.chart)
     return status
 
 

@@ -123,7 +123,7 @@ def _encode() -> Job:
 
     return Job(
         loop("model.transform(x)", model=model, x=x),
-        lambda _: Work(2 * HIDDEN * (D + K), "float32", 4 * (D + K)),  # the weights stay in cache
+        lambda _: Work(4 * HIDDEN * (D + K), "cache", 0),  # the weights stay in cache
         {"ONNX Runtime": onnx_runtime},
         {"NumPy": numpy},
     )

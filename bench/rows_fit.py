@@ -34,9 +34,10 @@ def _work(x: Any, model: Any) -> Work:
     kind = "float32" if x.dtype == np.float32 else "float64"
     if is_sparse or model.solver_ in ("krylov", "arpack"):
         passes = int(np.max(model.n_iter_))
-        return Work(4 * x.size * passes, kind, size * passes)  # at least one vector a pass
+        block = 16 if kind == "float32" else 8
+        return Work(4 * x.size * block * passes, kind, size * passes)
     if model.solver_ == "full":
-        return Work(2 * n * d * min(n, d), kind, size)  # a QR factorisation
+        return Work(n * d * min(n, d), "float64", size)
     return Work(n * d * min(n, d), "int16" if d >= 128 else kind, size)
 
 

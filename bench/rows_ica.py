@@ -86,7 +86,9 @@ def _cca(dtype: str) -> Job:
         return side(lambda: _scipy_cca(x, y, k), lambda w: (centred(x) @ w[0], centred(y) @ w[1]))
 
     peers: Peers = {"cca-zoo": cca_zoo, "SciPy Cholesky + top-k eigh": by_hand}
-    work = Work(pixels.size * pixels.shape[1], "float64", pixels.nbytes)
+    work = Work(
+        pixels.size * pixels.shape[1], "int16" if dtype == "float32" else dtype, pixels.nbytes
+    )
     extra: Peers = {"scikit-learn": partial(model, cross_decomposition.CCA)}
     return Job(model(dimfold.CCA), lambda _: work, peers, extra)
 

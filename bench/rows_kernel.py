@@ -60,7 +60,7 @@ def _transform(rows: int | None) -> Job:
             lambda z: f"{np.abs(z - exact).max() / np.abs(exact).max():.1e} (scores)",
         )
 
-    work = Work(2 * len(new) * x.size, "float32", x.nbytes + new.nbytes)
+    work = Work(2 * len(new) * x.size, "float32", new.nbytes)
     return Job(side(dimfold.KernelPCA), lambda _: work, {"scikit-learn": partial(side, KernelPCA)})
 
 
