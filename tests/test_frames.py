@@ -80,3 +80,12 @@ def test_mixed_and_nullable_columns():
     data.loc[3, "i"] = pd.NA
     with pytest.raises(ValueError, match=r"(?i)nan|missing"):
         PCA(3).fit(data)
+
+
+def test_a_pandas_row_must_have_its_labels_in_order():
+    frame = pd.DataFrame(decaying(50, 3), columns=["a", "b", "c"])
+    model = PCA(2).fit(frame)
+    assert model.transform(frame.iloc[0]).shape == (2,)
+    for call in model.transform, model.projector():
+        with pytest.raises(ValueError, match="order"):
+            call(frame.iloc[0, ::-1])

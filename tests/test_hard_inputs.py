@@ -164,3 +164,47 @@ def test_very_wide_data_needs_no_square_matrix():
         print(dimfold.PCA(3).fit(X[:, :50]).components_.shape)
     """
     assert output_of(code).splitlines() == ["(3, 250000)", "MemoryError", "(3, 50)"]
+
+
+@exact_solvers
+def test_variance_left_out_beside_a_dominant_column(solver):
+    X = noise(200, 6) * [1e9, 5, 4, 3, 2, 1]
+    exact = reference.pca(X).explained_variance_[2:].mean()
+    for model in PCA(2, svd_solver=solver).fit(X), PCA().fit(X).truncate(2):
+        assert model.noise_variance_ == pytest.approx(exact, rel=1e-6)
+        assert model.outlier_limits(0.01)[1] < 20 * 4 * exact
+        assert model.score_samples(model.mean_ + 50 * np.eye(6)[5]) < model.score(X) - 100
+
+
+def test_stream_whitens_mixed_units_and_zeroes_null_directions():
+    X = noise(300, 5) @ noise(5, 5, seed=1) * np.logspace(-4, 4, 5)
+    Z = dimfold.IncrementalPCA(whiten=True).fit_transform(np.c_[X, X[:, 1]])
+    assert_close(Z[:, :5].var(axis=0, ddof=1), np.ones(5), 1e-5)
+    assert not Z[:, 5].any()
+
+
+def test_sparse_input_with_a_huge_constant_column():
+    from scipy.sparse import csr_array
+
+    X = np.c_[decaying(), np.full(200, 1.7e18)]
+    model = PCA(3, svd_solver="krylov").fit(csr_array(X))
+    assert_close(model.singular_values_, PCA(3).fit(X[:, :-1]).singular_values_, 1e-7)
+
+
+@pytest.mark.parametrize("n", [20, 200])
+def test_weights_that_sum_to_one_need_ddof_zero(n):
+    with pytest.raises(ValueError, match="ddof=0"):
+        PCA(2).fit(decaying(n, 5), sample_weight=np.full(n, 1 / n))
+
+
+def test_indefinite_covariance_is_refused():
+    with pytest.raises(ValueError, match="semidefinite"):
+        PCA(2).fit_covariance([[1, 5], [5, 1]])
+
+
+def test_half_weights_survive_mixed_units(dtype):
+    X = (decaying(200, 6) * [1e6, 1e3, 1, 1e-3, 1e-6, 1]).astype(dtype)
+    model = PCA(3, scale=True).fit(X)
+    project = model.projector(weights="float16")
+    assert_close(project(X), model.transform(X), 2e-3)
+    assert_close(project(X[0]), project(X)[0], rounding(dtype, 6))

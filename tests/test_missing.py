@@ -7,7 +7,15 @@ from numpy.testing import assert_array_equal
 import dimfold
 import reference
 from dimfold import PCA
-from helpers import ACCURACY, assert_accurate, assert_close, assert_orthonormal, decaying, rounding
+from helpers import (
+    ACCURACY,
+    assert_accurate,
+    assert_close,
+    assert_orthonormal,
+    decaying,
+    noise,
+    rounding,
+)
 
 
 def with_gaps(X, share=0.15):
@@ -42,29 +50,40 @@ def test_complete_data_gives_the_ordinary_fit(dtype):
     assert_accurate(imputing().fit(X), X)
 
 
-@pytest.mark.parametrize("whiten", [False, True])
-def test_transform_solves_least_squares_on_the_observed_entries(whiten, dtype):
+def expected_rows(model, gappy):
+    """The conditional mean of the Gaussian with the model's covariance."""
+    C, mean = model.get_covariance().astype(np.float64), model.mean_.astype(np.float64)
+    rows = gappy - mean
+    for x in rows:
+        gap = np.isnan(x)
+        x[gap] = C[gap][:, ~gap] @ np.linalg.solve(C[~gap][:, ~gap], x[~gap])
+    return rows + mean
+
+
+@pytest.mark.parametrize("options", [{}, {"whiten": True}, {"scale": True}], ids=str)
+def test_gaps_get_their_expected_values(options, dtype):
     X = decaying(60, 20, dtype)
-    model, gappy = imputing(whiten=whiten).fit(X), with_gaps(X)
-    V, centred = model.components_.T.astype(np.float64), gappy - model.mean_.astype(np.float64)
-    expected = np.array([np.linalg.lstsq(V[~np.isnan(x)], x[~np.isnan(x)])[0] for x in centred])
-    gaps, tol = np.isnan(gappy), rounding(dtype, 400)
-    assert_close(model.reconstruct(gappy)[gaps], (expected @ V.T + model.mean_)[gaps], tol)
-    if whiten:
-        expected /= np.sqrt(model.explained_variance_)
-    assert_close(model.transform(gappy), expected, tol)
-    row = gaps.any(axis=1).argmax()
-    assert_close(model.transform(gappy[row]), expected[row], tol)
+    model, gappy = imputing(**options).fit(X), with_gaps(X)
+    gappy[0], gappy[1, 1:] = np.nan, np.nan  # fewer entries than components
+    rows, tol = expected_rows(model, gappy), rounding(dtype, 400)
+    assert_close(model.transform(gappy), model.transform(rows), tol)
+    assert_close(model.reconstruct(gappy), model.reconstruct(rows), tol)
+    assert_close(model.transform(gappy[1]), model.transform(rows[1]), tol)
 
 
-def test_rows_with_fewer_entries_than_components():
-    X = decaying()
-    model, rows = imputing().fit(X), np.full((2, 20), np.nan)
-    rows[1, 4] = X[0, 4]
-    filled = model.reconstruct(rows)
-    assert np.isfinite(filled).all()
-    assert_close(filled[0], model.mean_, rounding("float64"))
-    assert_close(filled[1, 4], X[0, 4], 1e-6)
+def test_too_many_components_do_not_amplify_noise():
+    X = noise(500, 3) @ noise(3, 10, seed=1) + 0.3 * noise(500, 10, seed=2)
+    gappy = with_gaps(X, 0.3)
+    errors = (imputing(6).fit(gappy).reconstruct(gappy) - X)[np.isnan(gappy)]
+    assert errors.std() < 0.5 * X.std()
+
+
+@pytest.mark.parametrize("scale", [2.0**-660, 2.0**660])
+def test_scale_does_not_change_the_steps(scale):
+    gappy = with_gaps(decaying())
+    plain, scaled = imputing().fit(gappy), imputing().fit(gappy * scale)
+    assert scaled.n_iter_ == plain.n_iter_
+    assert_close(scaled.components_, plain.components_, 1e-9)
 
 
 def test_fit_transform_and_saved_model_agree(tmp_path):

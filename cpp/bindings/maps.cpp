@@ -46,14 +46,15 @@ void bind_maps(py::module_& module) {
       run.execute(64.0 * rows * columns, [&] { fill_gaussian(out, seed, scale); });
     });
   });
-  module.def("sparse_signs", [](Index rows, Index columns, double density, std::uint64_t seed) {
-    auto m = Run().execute(1e3 * rows * columns * density,
-                           [&] { return sparse_signs(rows, columns, density, seed); });
-    const Index entries = m.values.size();
-    return py::make_tuple(adopt<std::int64_t>(std::move(m.starts), {rows + 1}),
-                          adopt<std::int64_t>(std::move(m.indices), {entries}),
-                          adopt<double>(std::move(m.values), {entries}));
-  });
+  module.def("sparse_signs",
+             [](Index rows, Index columns, double density, std::uint64_t seed, const Run& run) {
+               auto m = run.execute(1e3 * rows * columns * density,
+                                    [&] { return sparse_signs(rows, columns, density, seed); });
+               const Index entries = m.values.size();
+               return py::make_tuple(adopt<std::int64_t>(std::move(m.starts), {rows + 1}),
+                                     adopt<std::int64_t>(std::move(m.indices), {entries}),
+                                     adopt<double>(std::move(m.values), {entries}));
+             });
   module.def("project_sparse", [](const View& data, const View& components, bool single,
                                   const Run& run) {
     require(components.sparse && components.cols == data.cols,

@@ -102,10 +102,10 @@ void bind_pca(py::module_& module) {
     return run.execute(1e12,
                        [&] { return Fit{fit_pca(diagonal, scatter, options), options.single}; });
   });
-  module.def("fill_gaps", [](const View& data, const Matrix& components, const Vector& mean,
-                             const Vector& scale, const Run& run) {
+  module.def("fill_gaps", [](const View& data, const Matrix& components, const Vector& shares,
+                             const Vector& mean, const Vector& scale, const Run& run) {
     return run.execute(cost_of(data, components.rows()),
-                       [&] { return fill_gaps(data, components, mean, scale); });
+                       [&] { return fill_gaps(data, components, shares, mean, scale); });
   });
 }
 

@@ -12,6 +12,7 @@ struct AffineMap::Form {
   using Row = Eigen::Matrix<T, 1, Eigen::Dynamic>;
   Packed<T> weights;
   Coefficients centre;  // rounded to T, or left out; the bias makes up for the rest
+  Coefficients input_scale;
   Row bias;
   Row scale;  // of each output, for half weights, whose rows are stretched to fill their range
 
@@ -32,6 +33,15 @@ struct AffineMap::Form {
       return;
     }
     Matrix stretched = to_dense(map.matrix_);
+    // Inputs in very different units would leave some columns below the range of float16.
+    const Vector peaks = map.outputs() ? Vector(stretched.cwiseAbs().colwise().maxCoeff())
+                                       : Vector::Ones(map.inputs());
+    if (((peaks.array() > 0) && (peaks.array() < 0x1p-10 * peaks.maxCoeff())).any()) {
+      const Vector factors = peaks.unaryExpr(
+          [](double peak) { return std::clamp(unit_scale(peak), 0x1p-100, 0x1p100); });
+      stretched.array().rowwise() *= factors.transpose().array();
+      input_scale = Coefficients(factors.cwiseInverse());
+    }
     scale.resize(map.outputs());
     for (Index i = 0; i < map.outputs(); ++i) {
       const double factor = 0x1p14 * unit_scale(stretched.row(i).cwiseAbs().maxCoeff());
@@ -123,6 +133,10 @@ bool AffineMap::apply_one(const T* x, T* z) const {
       kernels_for<T>().subtract(from, f.centre.template high<T>(p), run, centred);
       from = centred;
     }
+    if (const T* factors = f.input_scale.template high<T>(p)) {
+      for (Index j = 0; j < run; ++j) centred[j] = from[j] * factors[j];
+      from = centred;
+    }
     f.weights.multiply(from, 0, p, run, out, p ? Update::add : Update::assign, f.early_bias());
   }
   return finish(f, out);
@@ -142,7 +156,7 @@ void AffineMap::apply(const View& x, Block<T> z) const {
     return;
   }
   View rows = x;
-  rows.shift = f.centre;
+  rows.shift = f.centre, rows.col_scale = f.input_scale;
   std::atomic<bool> finite{true};
   const double row_operations = 2.0 * (inputs() + 8) * (outputs() + 8);
   // Long runs keep the prefetcher busy, and keep two threads from faulting in the same page.

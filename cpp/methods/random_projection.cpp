@@ -53,7 +53,7 @@ SparseSigns sparse_signs(Index rows, Index columns, double density, std::uint64_
       matrix.values.push_back(random.bits() >> 63 ? 1 : -1);
     }
     matrix.starts.push_back(matrix.indices.size());
-    Call::checkpoint();
+    Call::report("drawing", double(i) / rows);
   }
   return matrix;
 }

@@ -61,10 +61,10 @@ def component_count(name: str, value: Any, shape: tuple[int, int]) -> int:
 
 def degrees_of_freedom(weight: float, ddof: float) -> float:
     """The divisor of a variance."""
-    if not weight > ddof:
+    if not weight > ddof * (1 + 1e-6):  # weights that were made to sum to 1 may round either way
         raise ValueError(
             f"a variance with ddof={ddof:g} needs more than {ddof:g} sample(s), or that much "
-            f"weight, got n_samples={weight:g}"
+            f"weight, got n_samples={weight:g}; for weights that sum to 1, use ddof=0"
         )
     return weight - ddof
 

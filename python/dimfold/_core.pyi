@@ -157,8 +157,10 @@ def fit_pca_to_operator(
     """Matrix-free. `product` is `scatter_product` summed over all the data, about the mean of
     `diagonal`, or about zero without `center`."""
 
-def fill_gaps(data: Array, components: Array, mean: Array, scale: Array | None, run: Run) -> Array:
-    """A copy in which each NaN is replaced by the least-squares fit of its row's other entries."""
+def fill_gaps(
+    data: Array, components: Array, shares: Array, mean: Array, scale: Array | None, run: Run
+) -> Array:
+    """A copy in which each NaN is replaced by its expected value, given the rest of its row."""
 
 class Sketch:
     """A stream's leading subspace in O(d·rank) memory: an incremental SVD, or Oja's rule.
@@ -184,7 +186,9 @@ class Sketch:
 def gaussian_matrix(
     rows: int, columns: int, seed: int, scale: float, single: bool, run: Run
 ) -> Array: ...
-def sparse_signs(rows: int, columns: int, density: float, seed: int) -> tuple[Array, Array, Array]:
+def sparse_signs(
+    rows: int, columns: int, density: float, seed: int, run: Run
+) -> tuple[Array, Array, Array]:
     """CSR (starts, indices, values), with each entry ±1 with probability `density`."""
 
 def project_sparse(data: Array, components: Sparse, single: bool, run: Run) -> Array:

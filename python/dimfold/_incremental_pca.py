@@ -100,6 +100,12 @@ class IncrementalPCA(ProbabilisticModel):
     def n_samples_seen_(self) -> int:
         return self.n_samples_
 
+    def partial_fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, check_input: bool = True
+    ) -> Self:
+        """As `PCA.partial_fit`. Input is always checked, so `check_input` has no effect."""
+        return super().partial_fit(X, y, sample_weight)
+
     @property
     def batch_size_(self) -> int:
         default = 5 * self.n_features_in_  # scikit-learn's

@@ -47,6 +47,8 @@ def read(X: Any, *, vector: bool = False, gaps: bool = False) -> Table:
             X = X.toarray()
         elif is_instance(X, "pandas", "DataFrame"):
             names, X = _names(X.columns), _pandas_values(X)
+        elif vector and is_instance(X, "pandas", "Series"):
+            names = _names(X.index)
         elif is_instance(X, "polars", "DataFrame"):
             names, X = _names(X.columns), X.to_numpy()
         elif is_instance(X, "numpy.ma", "MaskedArray") and np.ma.is_masked(X):
@@ -80,6 +82,8 @@ def read_weights(sample_weight: Any, rows: int) -> Array | None:
     """One finite, non-negative float64 per row."""
     if sample_weight is None:
         return None
+    if is_instance(sample_weight, "numpy.ma", "MaskedArray") and sample_weight.mask.any():
+        raise ValueError("sample_weight has masked entries; fill them")
     weights = np.asarray(_real(np.asarray(sample_weight), "sample_weight"), FLOAT64, order="C")
     if weights.ndim == 0:
         weights = np.full(rows, weights)

@@ -180,6 +180,8 @@ class PCA(ProbabilisticModel):
         moments = _core.Moments.from_covariance(table.data, 1.0, 0.0)
         with self._running() as run:
             fit = _solvers.checked(_core.fit_pca_to_moments(moments, options, run))
+        if np.hypot.reduce(fit.singular_values, initial=0) > 1.001 * fit.norm:
+            raise ValueError("cov must be positive semidefinite, but it has negative eigenvalues")
         return self._commit(table, **fields_of(fit, None, 0.0))
 
     @classmethod
@@ -187,6 +189,8 @@ class PCA(ProbabilisticModel):
         """Return a copy of a fitted scikit-learn `PCA`, ready to serve or save without a refit."""
         if not hasattr(model, "components_"):
             raise NotFittedError(f"this {type(model).__name__} is not fitted yet; call fit first")
+        if not hasattr(model, "n_samples_"):
+            raise TypeError(f"from_sklearn takes a PCA, got {type(model).__name__}")
         k, d = model.components_.shape
         n, share = int(model.n_samples_), float(model.explained_variance_ratio_.sum())
         total = float(model.explained_variance_.sum()) / share if share > 0 else 0.0
@@ -258,5 +262,7 @@ class PCA(ProbabilisticModel):
     def _complete(self, table: Table) -> Table:
         if not self._allows_gaps or table.kind != "dense":
             return table
-        components, mean, scale = (self._fitted[n] for n in ("components_", "mean_", "scale_"))
-        return table._replace(data=_core.fill_gaps(table.data, components, mean, scale, self._run))
+        names = "components_", "explained_variance_ratio_", "mean_", "scale_"
+        components, shares, mean, scale = (self._fitted[name] for name in names)
+        filled = _core.fill_gaps(table.data, components, shares, mean, scale, self._run)
+        return table._replace(data=filled)

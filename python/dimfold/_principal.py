@@ -45,7 +45,7 @@ class PrincipalModel(LinearModel):
     _stream = StreamField(optional=True)
     # With tₚ the sum of the p-th powers of the variances that were left out, in the units of the
     # data: t₁ over its value in scaled units, t₂/t₁², t₃/t₁³, and their share of the variance
-    # as a sample of rows measured it, or 0.
+    # where that was measured directly, or 0.
     _leftover = Floats(4, finite=False, optional=True)
 
     _kinds = ("dense", "sparse", "dask")
@@ -94,6 +94,7 @@ class PrincipalModel(LinearModel):
         values = smaller._values
         kept = {name: values[name][:k].copy() for name in _PER_COMPONENT}
         smaller.n_components = k
+        smaller._check_params()
         rest = {name: item for name, item in values.items() if name != "_leftover"}
         return smaller._install({**rest, **kept, **self._leftover_beyond(k), "n_components_": k})
 
@@ -114,7 +115,7 @@ class PrincipalModel(LinearModel):
             second, third = (
                 known[p - 1] * (before / after) ** p + np.sum((shares / after) ** p) for p in (2, 3)
             )
-            return {"_leftover": np.array([1, second, third, after if known[3] else 0])}
+            return {"_leftover": np.array([1, second, third, after])}
         if known[0]:  # in the units of the data, the two parts overlap by an unknown amount
             return {}
         dropped = self.components_[k:] * scale * np.sqrt(shares / after)[:, None]
@@ -122,7 +123,7 @@ class PrincipalModel(LinearModel):
         level = np.trace(inner)
         inner /= level
         third = np.sum(self._outer(inner, inner) * inner)
-        return {"_leftover": np.array([level, np.sum(inner**2), third, 0])}
+        return {"_leftover": np.array([level, np.sum(inner**2), third, after])}
 
     @derived
     def loadings_(self) -> Array:
@@ -143,11 +144,16 @@ class PrincipalModel(LinearModel):
 
     @property
     def _variance_left_out(self) -> float:
-        fitted, total = self._fitted, self.total_variance_
-        measured = float(fitted["_leftover"][3]) if "_leftover" in fitted else 0.0
-        if 0 < measured < (1e-6 if self._dtype == np.float32 else 1e-13):
-            return measured * total  # the difference below would be rounding error
-        return max(0.0, total - float(fitted["explained_variance_"].sum()))
+        total = self.total_variance_
+        if share := self._measured_share:
+            return share * total
+        return max(0.0, total - float(self._fitted["explained_variance_"].sum()))
+
+    @property
+    def _measured_share(self) -> float:
+        """The share that is left out, where the total less the kept would cancel; else 0."""
+        share = float(self._fitted["_leftover"][3]) if "_leftover" in self._fitted else 0.0
+        return share if 0 < share < (1e-6 if self._dtype == np.float32 else 1e-9) else 0.0
 
     @property
     def _deviations(self) -> Array:

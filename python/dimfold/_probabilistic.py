@@ -92,7 +92,8 @@ class ProbabilisticModel(PrincipalModel):
         limit = _limits.error_limit(alpha, mean, leftover[1:3], rank, width, training)
         # With nothing left out, the error is rounding, which must raise no alarm.
         single = self._dtype == np.float32
-        rounding = _rounding(single, self.total_variance_ * typical, fitted["mean_"])
+        variance = 0.0 if self._is_sharp else self.total_variance_ * typical
+        rounding = _rounding(single, variance, fitted["mean_"])
         return _limits.t2_limit(alpha, rank, training), max(limit, rounding)
 
     def score_samples(self, X: Any) -> Any:
@@ -141,10 +142,15 @@ class ProbabilisticModel(PrincipalModel):
     def _rank(self) -> int:
         return int(np.count_nonzero(self._deviations))
 
+    @property
+    def _is_sharp(self) -> bool:
+        """Whether a tiny variance was left out, which float64 both measured and can tell."""
+        return self._dtype == np.float64 and self._measured_share > 0
+
     @derived
     def _noise(self) -> float:
         """The standard deviation outside the components, or 0 if that is only rounding."""
-        rounding = self._variance_left_out <= 1e-14 * self.total_variance_
+        rounding = self._variance_left_out <= 1e-14 * self.total_variance_ and not self._is_sharp
         if rounding or self._rank < self.n_components_:
             return 0.0
         return math.sqrt(self.noise_variance_)

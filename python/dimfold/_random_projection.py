@@ -83,7 +83,7 @@ class RandomProjection(LinearModel):
 
     _kinds = ("dense", "sparse", "dask")
 
-    def _draw(self, count: int, seed: int, table: Table) -> dict[str, Any]:
+    def _draw(self, count: int, seed: int, table: Table, run: _core.Run) -> dict[str, Any]:
         """`components_` and any other fields of the subclass."""
         raise NotImplementedError
 
@@ -108,7 +108,8 @@ class RandomProjection(LinearModel):
         if count > table.shape[1]:
             warn(f"n_components={count} exceeds n_features={table.shape[1]}: nothing is reduced")
         seed = _checks.seed(self.random_state)
-        fields = {"n_components_": count, "seed_": seed, **self._draw(count, seed, table)}
+        with self._running() as run:
+            fields = {"n_components_": count, "seed_": seed, **self._draw(count, seed, table, run)}
         if not self.compute_inverse_components:
             return self._commit(table, **fields)
         inverse = self._twin(fields)._pseudo_inverse  # first, in case it fails
@@ -212,6 +213,8 @@ class GaussianRandomProjection(RandomProjection):
         An integer from 0 to 2⁶⁴ − 1 is the seed itself. None draws a fresh one.
     n_threads : int, optional
         None uses the process-wide setting. Results do not depend on it.
+    verbose : bool, default=False
+        Draw a progress bar, with tqdm.
 
     Attributes
     ----------
@@ -237,6 +240,7 @@ class GaussianRandomProjection(RandomProjection):
         compute_inverse_components: bool = False,
         random_state: Any = None,
         n_threads: int | None = None,
+        verbose: bool = False,
     ) -> None:
         self.n_components = n_components
         self.eps = eps
@@ -244,14 +248,15 @@ class GaussianRandomProjection(RandomProjection):
         self.compute_inverse_components = compute_inverse_components
         self.random_state = random_state
         self.n_threads = n_threads
+        self.verbose = verbose
 
     def _check_params(self) -> None:
         super()._check_params()
         _checks.flag("normalize", self.normalize)
 
-    def _draw(self, count: int, seed: int, table: Table) -> dict[str, Any]:
+    def _draw(self, count: int, seed: int, table: Table, run: _core.Run) -> dict[str, Any]:
         scale = 1 / math.sqrt(count) if self.normalize else 1.0
-        matrix = _core.gaussian_matrix(count, table.shape[1], seed, scale, table.single, self._run)
+        matrix = _core.gaussian_matrix(count, table.shape[1], seed, scale, table.single, run)
         return {"components_": matrix}
 
 
@@ -279,6 +284,8 @@ class SparseRandomProjection(RandomProjection):
         An integer from 0 to 2⁶⁴ − 1 is the seed itself. None draws a fresh one.
     n_threads : int, optional
         None uses the process-wide setting. Results do not depend on it.
+    verbose : bool, default=False
+        Draw a progress bar, with tqdm.
 
     Attributes
     ----------
@@ -304,6 +311,7 @@ class SparseRandomProjection(RandomProjection):
         compute_inverse_components: bool = False,
         random_state: Any = None,
         n_threads: int | None = None,
+        verbose: bool = False,
     ) -> None:
         self.n_components = n_components
         self.density: Any = density
@@ -313,6 +321,7 @@ class SparseRandomProjection(RandomProjection):
         self.compute_inverse_components = compute_inverse_components
         self.random_state = random_state
         self.n_threads = n_threads
+        self.verbose = verbose
 
     def _check_params(self) -> None:
         super()._check_params()
@@ -321,12 +330,12 @@ class SparseRandomProjection(RandomProjection):
         if self.density != "auto" and not (_checks.is_real(self.density) and 0 < self.density <= 1):
             _checks.refuse("density", self.density, "in (0, 1] or 'auto'")
 
-    def _draw(self, count: int, seed: int, table: Table) -> dict[str, Any]:
+    def _draw(self, count: int, seed: int, table: Table, run: _core.Run) -> dict[str, Any]:
         from scipy.sparse import csr_array
 
         width = table.shape[1]
         density = 1 / math.sqrt(width) if self.density == "auto" else float(self.density)
-        starts, indices, signs = _core.sparse_signs(count, width, density, seed)
+        starts, indices, signs = _core.sparse_signs(count, width, density, seed, run)
         values = cast(signs / math.sqrt(density * (count if self.normalize else 1)), table.dtype)
         matrix = csr_array((values, indices, starts), (count, width))
         return {"components_": matrix, "density_": density}

@@ -55,7 +55,7 @@ def fit_table(
     """Fit any kind of table. `threads` is the count for each Dask task."""
     options.single = table.single
     if table.kind != "dask":
-        return checked(_core.fit_pca(table.data, weights, options, run))
+        return checked(_core.fit_pca(table.data, weights, options, run), options.impute)
     _checks.choice("the solver for a Dask array", options.solver, COVARIANCE_SOLVERS)
     if table.shape[1] <= WIDEST_SQUARE or options.solver == "covariance_eigh":
         moments = moments_of(table, weights, False, run, threads)
@@ -73,7 +73,9 @@ def fit_table(
     return checked(fit)
 
 
-def checked(fit: _core.PcaFit) -> _core.PcaFit:
+def checked(fit: _core.PcaFit, imputed: bool = False) -> _core.PcaFit:
     if not fit.converged:
-        warn_unconverged(f"the solver {fit.solver!r}", fit.iterations)
+        warn_unconverged(
+            "the imputation" if imputed else f"the solver {fit.solver!r}", fit.iterations
+        )
     return fit

@@ -2,6 +2,7 @@
 
 #include <Eigen/Cholesky>
 #include <stdexcept>
+#include <utility>
 
 #include "linalg/eigen.h"
 #include "linalg/product.h"
@@ -25,20 +26,29 @@ Vector solve_normal_equations(const Matrix& normal, const Vector& right) {
   return pairs.vectors.transpose().lazyProduct(solution);
 }
 
-// Writes the model's value for each gap of x into `filled`, with a `ridge` penalty on each score.
-// Returns the sum of the squared changes, in scaled units.
+// Probabilistic PCA shrinks each score by the share that noise has in it, which keeps a row with
+// few entries from being fitted to its noise.
+Vector ridge_for(const Vector& shares, Index columns) {
+  const double noise =
+      std::max(1 - shares.sum(), 0.0) / std::max<Index>(columns - shares.size(), 1);
+  return (noise + 1e-15) / (shares.array() - noise).max(1e-15);
+}
+
+// Writes the model's value for each gap of x into `filled`. Returns the length of the change, in
+// scaled units.
 double refill(const View& x, const Matrix& components, const Vector& mean,
-              const Vector& given_scale, const Vector& ridge, Matrix& filled) {
+              const Vector& given_scale, const Vector& shares, Matrix& filled) {
   const Index d = x.cols, k = components.rows(), grain = std::clamp<Index>(32768 / d, 8, 256);
   const Vector scale = given_scale.size() ? given_scale : Vector::Ones(d);
   const Matrix by_column = components.transpose();
   Matrix complete = product(components, by_column);
-  complete.diagonal() += ridge;
+  complete.diagonal() += ridge_for(shares, d);
   const View standard = x.centred(mean).scaled_columns(scale.cwiseInverse());
   Vector changes = Vector::Zero(ceil_div(x.rows, grain));
   parallel_ranges(x.rows, grain, 8.0 * x.rows * d * (k + 8), [&](Index first, Index count) {
     Matrix rows = to_dense(standard.middle_rows(first, count));
     std::vector<std::vector<Index>> gaps(count);
+    std::vector<double> moved;
     for (Index i = 0; i < count; ++i) {
       for (Index j = 0; j < d; ++j) {
         if (std::isnan(rows(i, j))) rows(i, j) = 0, gaps[i].push_back(j);
@@ -53,12 +63,12 @@ double refill(const View& x, const Matrix& components, const Vector& mean,
       const Vector scores = k ? solve_normal_equations(normal, along.row(i)) : Vector();
       for (const Index j : gaps[i]) {
         const double value = mean[j] + scale[j] * by_column.row(j).dot(scores);
-        changes[first / grain] += square((value - filled(first + i, j)) / scale[j]);
-        filled(first + i, j) = value;
+        moved.push_back((value - std::exchange(filled(first + i, j), value)) / scale[j]);
       }
     }
+    changes[first / grain] = Eigen::Map<Vector>(moved.data(), moved.size()).blueNorm();
   });
-  return changes.sum();
+  return changes.blueNorm();
 }
 
 // Sets each gap to its column's mean, and says whether there was any.
@@ -84,14 +94,15 @@ bool fill_with_means(Matrix& x, const double* weights) {
 
 }  // namespace
 
-Matrix fill_gaps(const View& x, const Matrix& components, const Vector& mean, const Vector& scale) {
-  if (components.cols() != x.cols || mean.size() != x.cols ||
+Matrix fill_gaps(const View& x, const Matrix& components, const Vector& shares, const Vector& mean,
+                 const Vector& scale) {
+  if (components.cols() != x.cols || shares.size() != components.rows() || mean.size() != x.cols ||
       (scale.size() && scale.size() != x.cols)) {
     throw std::invalid_argument("the model does not fit the width of the data");
   }
   Matrix filled = to_dense(x);
   require_finite(filled, true);
-  refill(x, components, mean, scale, Vector::Zero(components.rows()), filled);
+  refill(x, components, mean, scale, shares, filled);
   return filled;
 }
 
@@ -106,14 +117,8 @@ PcaFit fit_pca_around_gaps(const View& x, const double* weights, const PcaOption
   const double tolerance = options.tol > 0 ? options.tol : 1e-4;
   for (Index step = 1;; ++step) {
     PcaFit fit = fit_pca(filled, weights, inner);
-    // Probabilistic PCA shrinks each score by the share that noise has in it, which keeps a row
-    // with few entries from being fitted to its noise.
-    const Eigen::ArrayXd shares =
-        (fit.singular_values / std::max(fit.norm, 1e-300)).array().square();
-    const double noise =
-        std::max(1 - shares.sum(), 0.0) / std::max<Index>(x.cols - shares.size(), 1);
-    const Vector ridge = (noise + 1e-15) / (shares - noise).max(1e-15);
-    const double change = std::sqrt(refill(x, fit.components, fit.mean, fit.scale, ridge, filled));
+    const Vector shares = (fit.singular_values / std::max(fit.norm, 1e-300)).cwiseAbs2();
+    const double change = refill(x, fit.components, fit.mean, fit.scale, shares, filled);
     const double size = fit.norm * std::sqrt(x.rows / fit.weight);
     Call::report("imputation", std::min(tolerance * size / change, 1.0));
     const bool settled = change <= tolerance * size;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "linalg/product.h"
+#include "runtime/parallel.h"
 
 namespace dimfold {
 namespace {
@@ -148,6 +149,32 @@ Vector leftover_of_rows(const View& x, const double* weights, const PcaFit& fit)
   return record(trace / scaled_trace * largest * largest, inner.squaredNorm() / pairs,
                 product(inner, inner).cwiseProduct(inner).sum() / (pairs * (m - 2)),
                 scaled_trace / m * fit.weight / square(unit * fit.norm));
+}
+
+void measure_small_leftover(const View& x, const double* weights, bool single, PcaFit& fit) {
+  constexpr double kCancels = 1e-9;
+  const Index k = fit.components.rows();
+  if (k == 0 || k >= std::min(x.rows, x.cols) || fit.singular_values[k - 1] == 0) return;
+  const bool sampled = fit.leftover.size() && fit.leftover[3] > 0;
+  if ((sampled ? fit.leftover[3] : 1 - (fit.singular_values / fit.norm).squaredNorm()) > kCancels)
+    return;
+  if (!sampled) fit.leftover = leftover_of_rows(x, weights, fit);
+  if (fit.leftover.size() == 0) return;
+
+  Vector factors = Vector::Constant(x.cols, 1 / fit.norm);
+  if (fit.scale.size()) factors.array() /= fit.scale.array();
+  const View standard = x.centred(fit.mean).scaled_columns(factors);
+  const Index grain = std::clamp<Index>((1 << 16) / x.cols, 8, 1024);
+  Vector shares = Vector::Zero(ceil_div(x.rows, grain));
+  parallel_ranges(x.rows, grain, 4.0 * x.rows * x.cols * (k + 4), [&](Index first, Index count) {
+    Matrix rows = to_dense(standard.middle_rows(first, count));
+    multiply(product(rows, fit.components.transpose()), fit.components, rows, Update::subtract);
+    for (Index i = 0; i < count; ++i)
+      shares[first / grain] += (weights ? weights[first + i] : 1) * rows.row(i).squaredNorm();
+  });
+  const double raw = 1 + fit.weight * fit.mean.cwiseProduct(factors).squaredNorm();
+  const double rounding = std::max(1e-25, square(single ? 0x1p-23 : kEpsilon) * raw);
+  fit.leftover[3] = shares.sum() > rounding ? shares.sum() : 0;
 }
 
 }  // namespace dimfold

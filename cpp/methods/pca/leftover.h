@@ -19,4 +19,8 @@ Vector leftover_of_gram(const Matrix& gram, const Eigenpairs& kept, const Vector
 // From evenly spaced rows of the data. Empty if the rows are too long to hold enough of them.
 Vector leftover_of_rows(const View& x, const double* weights, const PcaFit& fit);
 
+// Where almost all the variance is kept, the total less the kept cancels. This then measures the
+// share that is left out on every row, and records 0 if it is only the rounding of the input.
+void measure_small_leftover(const View& x, const double* weights, bool single, PcaFit& fit);
+
 }  // namespace dimfold

@@ -42,8 +42,9 @@ class DataFit {
 
   PcaFit run() {
     PcaFit fit = solve();
-    if (options_.leftover)
-      fit.leftover = leftover_.size() ? leftover_ : leftover_of_rows(x_, weights_, fit);
+    if (!options_.leftover) return fit;
+    fit.leftover = leftover_.size() ? leftover_ : leftover_of_rows(x_, weights_, fit);
+    measure_small_leftover(x_, weights_, options_.single, fit);
     return fit;
   }
 
@@ -142,14 +143,17 @@ PcaFit fit_pca(const Moments& moments, const PcaOptions& options) {
   require_memory(16.0 * moments.scatter.size());
   Moments sums = moments;
   standard.apply(sums);
-  const Solver solver =
-      options.solver == Solver::automatic ? Solver::covariance_eigh : options.solver;
+  const bool iterative = options.solver == Solver::power || options.solver == Solver::krylov ||
+                         options.solver == Solver::randomized;
+  const Solver solver = iterative ? options.solver : Solver::covariance_eigh;
   Eigenpairs pairs = solve_gram(sums.scatter, request);
+  const bool sharpened = options.whiten && request.exact && pairs.converged;
+  if (sharpened) resolve_small_units(sums.scatter, request, pairs);
   Vector leftover;
   if (options.leftover)
     leftover =
         leftover_of_gram(sums.scatter, pairs, standard.scale(), sums.weight - options.center);
-  PcaFit fit = standard.fit(std::move(pairs), solver, kSquaredFloor);
+  PcaFit fit = standard.fit(std::move(pairs), solver, sharpened ? kResolvedFloor : kSquaredFloor);
   fit.leftover = std::move(leftover);
   return fit;
 }

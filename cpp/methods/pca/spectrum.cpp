@@ -18,26 +18,52 @@ Eigenpairs solve_count(const Operator& op, const Request& request, Index count, 
                           options.seed);
 }
 
-// The eigenpairs of A'A within the complement of the first `locked` rows of `basis`, whose other
-// rows are guesses. The large values have no part in the product, so they add no rounding error.
-Eigenpairs solve_complement(const View& a, const Matrix& known, Index locked, Index count) {
-  const Index size = a.cols, room = size - locked;
+// An orthonormal basis of all that the first `locked` rows of `known` leave, starting with its
+// others.
+Matrix complement(const Matrix& known, Index locked) {
+  const Index size = known.cols();
   Matrix basis = allocate(size, size);
   basis.topRows(known.rows()) = known;
   fill_gaussian<double>(basis.bottomRows(size - known.rows()), 0);
   orthonormalize(basis, known.rows());
-  const View rest = basis.bottomRows(room);
+  return basis.bottomRows(size - locked);
+}
+
+// The eigenpairs of A'A within the span of `rest`. The large values have no part in the product, so
+// they add no rounding error.
+Eigenpairs solve_within(const View& a, const Matrix& rest, Index count) {
+  const Index room = rest.rows();
   const Index step = std::max(4 * room, (1 << 21) / room);
   Moments sum(room, false);
   for (Index first = 0; first < a.rows; first += step) {
     const Matrix scores =
-        product(a.middle_rows(first, std::min(step, a.rows - first)), rest.transposed());
+        product(a.middle_rows(first, std::min(step, a.rows - first)), rest.transpose());
     sum.merge(measure(scores, nullptr, Detail::exact, false));
   }
   Eigenpairs pairs = symmetric_eigen(std::move(sum.scatter), count);
   pairs.values = pairs.values / sum.unit / sum.unit;
   pairs.vectors = product(pairs.vectors, rest);
   return pairs;
+}
+
+// Locks the large pairs and replaces the rest by solve(locked, rest), until all are resolved.
+template <class Solve>
+void peel(const Request& request, Eigenpairs& pairs, const Solve& solve) {
+  const Index count = pairs.vectors.rows();
+  if (count == 0 || !request.exact || !pairs.converged) return;
+  Vector& values = pairs.values;
+  for (Index locked = 0;
+       kDoubleNoise * values[locked] > request.accuracy.allowed(values[count - 1], values[0]);) {
+    // A locked vector leaks epsilon / sqrt(1e-4) of the largest singular value into the rest.
+    const double cut = 1e-4 * values[locked];
+    while (locked < count && values[locked] >= cut) ++locked;
+    if (locked == count) break;
+    const Index rest = count - locked;
+    const Eigenpairs small = solve(locked, rest);
+    values.segment(locked, rest) = small.values.head(rest).cwiseMin(values[locked - 1]);
+    pairs.vectors.bottomRows(rest) = small.vectors;
+    pairs.converged &= small.converged;
+  }
 }
 
 }  // namespace
@@ -125,27 +151,34 @@ Eigenpairs solve_by_passes(const View& a, const Request& request, double budget)
 }
 
 void resolve_small_values(const View& a, const Request& request, Eigenpairs& pairs) {
-  const Index count = pairs.vectors.rows();
-  if (count == 0 || !request.exact || !pairs.converged) return;
-  Vector& values = pairs.values;
-  const double top = values[0];
-  for (Index locked = 0;
-       kDoubleNoise * values[locked] > request.accuracy.allowed(values[count - 1], top);) {
-    // A locked vector leaks epsilon / sqrt(1e-4) of the largest singular value into the rest.
-    const double cut = 1e-4 * values[locked];
-    while (locked < count && values[locked] >= cut) ++locked;
-    if (locked == count) break;
-    const Index rest = count - locked, room = a.cols - locked;
+  peel(request, pairs, [&](Index locked, Index rest) {
+    if (8 * rest + 32 >= a.cols - locked)
+      return solve_within(a, complement(pairs.vectors, locked), rest);
     Iteration iteration = request.iteration(rest);
-    iteration.locked = pairs.vectors.topRows(locked), iteration.top = top;
+    iteration.locked = pairs.vectors.topRows(locked), iteration.top = pairs.values[0];
     iteration.start = pairs.vectors.bottomRows(rest);
-    const Eigenpairs small = 8 * rest + 32 < room
-                                 ? lanczos(scatter_operator(a), iteration)
-                                 : solve_complement(a, pairs.vectors, locked, rest);
-    values.segment(locked, rest) = small.values.head(rest).cwiseMin(values[locked - 1]);
-    pairs.vectors.bottomRows(rest) = small.vectors;
-    pairs.converged &= small.converged;
+    return lanczos(scatter_operator(a), iteration);
+  });
+}
+
+void resolve_small_units(const Matrix& gram, const Request& request, Eigenpairs& pairs) {
+  peel(request, pairs, [&](Index locked, Index rest) {
+    return rayleigh_ritz(dense_operator(gram), complement(pairs.vectors, locked), rest);
+  });
+  // An entry of the matrix is rounded in step with the lengths of its two columns.
+  const Vector lengths = gram.diagonal().cwiseMax(0.0).cwiseSqrt();
+  std::vector<Index> order, nulls;
+  for (Index i = 0; i < pairs.vectors.rows(); ++i) {
+    const double noise =
+        kDoubleNoise *
+        std::min(square(pairs.vectors.row(i).cwiseAbs().dot(lengths)), pairs.values[0]);
+    (pairs.values[i] > noise ? order : nulls).push_back(i);
   }
+  if (nulls.empty()) return;
+  order.insert(order.end(), nulls.begin(), nulls.end());
+  pairs.values = pairs.values(order).eval();
+  pairs.values.tail(nulls.size()).setZero();
+  pairs.vectors = pairs.vectors(order, Eigen::seqN(0, gram.rows())).eval();
 }
 
 }  // namespace dimfold

@@ -32,4 +32,8 @@ Eigenpairs solve_by_passes(const View& a, const Request& request, double budget)
 // again for the rest, on A itself, until each kept value is resolved.
 void resolve_small_values(const View& a, const Request& request, Eigenpairs& pairs);
 
+// The same from A'A alone, which holds the values that are small because their columns are. Any
+// other value below the rounding of A'A becomes 0.
+void resolve_small_units(const Matrix& gram, const Request& request, Eigenpairs& pairs);
+
 }  // namespace dimfold

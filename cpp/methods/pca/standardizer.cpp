@@ -13,6 +13,7 @@ Standardizer::Standardizer(const Moments& moments, const PcaOptions& options)
       weight_(moments.weight) {
   const Vector mean = moments.mean();
   Vector lengths = moments.squares.cwiseSqrt() / moments.unit;
+  constant_ = lengths.array() < kEpsilon / 4 * std::sqrt(weight_) * mean.array().abs();
   factors_.setOnes(mean.size());
   if (options.scale) {
     scale_ = lengths / std::sqrt(moments.weight - options.ddof);
@@ -32,7 +33,12 @@ Standardizer::Standardizer(const Moments& moments, const PcaOptions& options)
 
 View Standardizer::view(const View& x, const double* weights) const {
   View a = options_.center ? x.centred(origin_, offset_) : x;
-  if (options_.scale || unit_ != 1) a = a.scaled_columns(factors_);
+  if (x.sparse && options_.center && constant_.any()) {
+    // Implicit centring would leave the rounding error of a constant, however large that is.
+    a = a.scaled_columns(constant_.select(0.0, factors_));
+  } else if (options_.scale || unit_ != 1) {
+    a = a.scaled_columns(factors_);
+  }
   return weights ? a.scaled_rows(Eigen::Map<const Vector>(weights, x.rows).cwiseSqrt()) : a;
 }
 

@@ -26,7 +26,8 @@ class Standardizer {
  private:
   const PcaOptions& options_;
   Vector origin_, offset_, scale_, factors_;
-  Vector raw_squares_;  // of each column of A, before it is centred
+  Eigen::Array<bool, Eigen::Dynamic, 1> constant_;  // and not zero
+  Vector raw_squares_;                              // of each column of A, before it is centred
   double rows_, weight_, unit_, trace_;
 };
 
