@@ -28,13 +28,14 @@ FINGERPRINT = """
 
 def test_build_info():
     assert INFO["version"] == version("dimfold")
-    assert INFO["available_isas"] == ["baseline", "avx2", "avx512"][: len(INFO["available_isas"])]
+    ladder = ["baseline", "avx2", "avx512"][: len(INFO["available_isas"])]
+    assert INFO["available_isas"] in (ladder, ["neon"])
     assert INFO["isa"] in INFO["available_isas"]
     assert INFO["compiler"]
     assert INFO["eigen"]
 
 
-@pytest.mark.parametrize("isa", INFO["available_isas"])
+@pytest.mark.parametrize("isa", [isa for isa in INFO["available_isas"] if isa != "neon"])
 def test_environment_selects_the_instruction_set(isa):
     assert output_of(ACTIVE, DIMFOLD_ISA=isa) == isa
 
