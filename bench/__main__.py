@@ -43,13 +43,16 @@ def main() -> int:
     parser.add_argument("--no-memory", dest="memory", action="store_false")
     options, rest = parser.parse_known_args()
 
+    peak_rates = import_module("dimfold._core").peak_rates
+    before = peak_rates()
     here, report = Path(__file__).parent, Report()
     arguments = [str(here / "cases.py"), "-c", str(here / "pytest.ini"), "-k", options.k]
     with redirect_stdout(sys.stderr):  # only Markdown goes to stdout
         status = pytest.main([*arguments, "--tb=short", *rest], [Plugin(options, report)])
     if report.results or report.notes:
         pause()
-        print(report.render(import_module("dimfold._core").peak_rates()))
+        # A busy moment can only lower a rate, so the better of two measurements counts.
+        print(report.render({name: max(rate, before[name]) for name, rate in peak_rates().items()}))
     return status
 
 

@@ -149,6 +149,7 @@ def _dask() -> Job:
     x = da.concatenate([da.from_delayed(f, p.shape, p.dtype) for f, p in futures]).persist()
     distributed.wait(x)
     job.ours = job.ours._replace(call=partial(fit, x, 50))
+    job.work = lambda _: Work(data.x.size * data.x.shape[1], "float64", data.x.nbytes)
     return job
 
 

@@ -59,7 +59,7 @@ Eigenpairs randomized_eigen(const Operator& op, Index count, Index width, Index 
 }
 
 double dense_eigen_cost(Index size, Index count) {
-  return ((size > 1200 ? 6.0 : 4.0) * size + 4.0 * count + 1500) * size * size;
+  return ((size > 1200 ? 6.0 : 4.0) * size + 4.0 * count + 1500) * size * size + 1e6;
 }
 
 double lanczos_cost(Index size, Index count, double cost_per_vector, bool flat) {

@@ -10,13 +10,14 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+from dask.base import compute
 from dask.delayed import delayed
 
 from . import _core
 from ._estimator import Estimator
 from ._input import Array, Table, read
 
-_FAN_IN = 4  # how many partial results one task holds at once
+_FAN_IN = 8  # how many partial results one task holds at once
 
 
 def row_blocks(table: Table, weights: Array | None) -> Iterator[tuple[Any, Array | None]]:
@@ -61,9 +62,9 @@ def map_rows(
 
 def _reduce(combine: Callable[..., Any], parts: list[Any]) -> Any:
     """Compute a tree of fixed shape, so that the bits do not depend on the schedule."""
-    while len(parts) > 1:
+    while len(parts) > _FAN_IN:
         parts = [delayed(combine)(*parts[i : i + _FAN_IN]) for i in range(0, len(parts), _FAN_IN)]
-    return parts[0].compute()
+    return combine(*compute(*parts))  # the root runs here, which saves a trip through the scheduler
 
 
 # Tasks exchange plain arrays and never change their inputs, so a lost one can be run again.
