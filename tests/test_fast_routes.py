@@ -129,3 +129,10 @@ def test_few_components_of_a_large_square_matrix(power):
 def test_krylov_on_a_flat_spectrum(dtype):
     X = noise(1100, 901, dtype=dtype)
     assert_accurate(PCA(5, svd_solver="krylov").fit(X), X)
+
+
+@pytest.mark.parametrize("k", [12, 100])
+def test_variance_left_out_survives_rounding(k):
+    X = data("steep").astype("float32")
+    exact = np.linalg.eigvalsh(np.cov(X.T, dtype=np.float64))[:-k].mean()
+    assert PCA(k).fit(X).noise_variance_ == pytest.approx(exact, rel=2e-3)

@@ -19,14 +19,27 @@ class ErrorModel {
       : energy_(std::move(energy)),
         share_(exposed.rows()),
         total_share_(noise.sum()),
+        top_share_(noise.maxCoeff()),
         rows_(rows),
         trace_(trace) {
     for (Index i = 0; i < exposed.rows(); ++i) share_[i] = exposed.row(i).cwiseAbs2().dot(noise);
   }
 
-  // Which of the first `count` pairs may miss the accuracy.
-  std::vector<Index> doubtful(const Vector& values, Index count, Index size,
-                              const Request& request) const {
+  // The true trace is known, so its `excess` over that of the matrix is the sum of all errors. Each
+  // value takes a part in step with its own variance. The trace less the leading values is then
+  // accurate even where it is tiny.
+  void share_out(double excess, Index size, Vector& values) const {
+    const Index known = share_.size();
+    const Array variances = energy_ * share_;
+    const double rest =
+        known < size ? std::max(trace_ - values.head(known).sum(), 0.0) * total_share_ / size : 0;
+    values.head(known).array() += variances * (excess / (variances.sum() + rest + 1e-300));
+    for (Index i = 1; i < values.size(); ++i) values[i] = std::min(values[i], values[i - 1]);
+  }
+
+  // Which of the first `count` pairs may miss the accuracy; `shared` if after `share_out`.
+  std::vector<Index> doubtful(const Vector& values, Index count, Index size, const Request& request,
+                              bool shared) const {
     const Accuracy& accuracy = request.accuracy;
     const Index known = share_.size();
     const double top = values[0], kept = values.head(count).sum();
@@ -54,7 +67,9 @@ class ErrorModel {
     }
     // The variance that is left out is reported too, and a fraction must fall on the right side.
     const Selection& selection = request.selection;
-    const double sum_error = 3 * std::sqrt(sum_variance) + missed;
+    const double rest_variance = 4 * (std::abs(trace_ - kept) + rows_ * total_share_) * top_share_;
+    const double sum_error =
+        3 * std::sqrt(shared ? std::min(sum_variance, rest_variance) : sum_variance) + missed;
     double margin = accuracy.relative * (trace_ - kept + 1e-3 * trace_);
     if (!selection.fixed()) {
       margin =
@@ -76,7 +91,7 @@ class ErrorModel {
   }
 
   Array energy_, share_;
-  double total_share_, rows_, trace_;
+  double total_share_, top_share_, rows_, trace_;
 };
 
 // With P the projector on `rows`, removes E P + P E - P E P, which leaves an error only between
@@ -117,7 +132,9 @@ std::optional<Eigenpairs> solve_rounded(Matrix& gram, const Vector& noise, const
   if (count <= 0 || count > known || !pairs.converged) return std::nullopt;
   const ErrorModel first(pairs.vectors, pairs.values.head(known).cwiseMax(0.0), noise, a.rows,
                          trace);
-  std::vector<Index> doubtful = first.doubtful(pairs.values, count, size, request);
+  first.share_out(trace - gram.trace(), size, pairs.values);
+  if (count_of(pairs) != count) return std::nullopt;
+  std::vector<Index> doubtful = first.doubtful(pairs.values, count, size, request, true);
   if (doubtful.empty()) return trimmed(pairs);
 
   // Neighbours mix with a doubtful pair, so they are corrected with it.
@@ -139,7 +156,8 @@ std::optional<Eigenpairs> solve_rounded(Matrix& gram, const Vector& noise, const
   const Array energy =
       dense_operator(gram)(exposed).cwiseProduct(exposed).rowwise().sum().cwiseMax(0.0);
   const ErrorModel second(exposed, energy, noise, a.rows, trace);
-  if (!second.doubtful(pairs.values, count_of(pairs), size, request).empty()) return std::nullopt;
+  if (!second.doubtful(pairs.values, count_of(pairs), size, request, false).empty())
+    return std::nullopt;
   // Values too small for float64 squares need vectors as sharp as an exact Gram matrix gives.
   const double top = pairs.values[0], least = pairs.values[count_of(pairs) - 1];
   if (kDoubleNoise * top > request.accuracy.allowed(least, top)) return std::nullopt;

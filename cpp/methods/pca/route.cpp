@@ -11,7 +11,7 @@ namespace {
 // differences of a few pairs of rows serve as such. This only steers; no result depends on it.
 bool looks_flat(const View& x) {
   constexpr Index kPairs = 16, kRows = 2 * kPairs;
-  if (x.sparse || std::min(x.rows, x.cols) < 8 * kRows) return false;
+  if (x.sparse || x.cols < 4 * kRows || x.rows < 8 * kRows) return false;
   View sample = x;
   sample.rows = kRows, sample.row_bytes *= x.rows / kRows;
   sample = sample.centred(to_dense(x.middle_rows(0, 1)).transpose());
@@ -61,7 +61,8 @@ Route choose_route(const View& x, bool weighted, const PcaOptions& options) {
                          (corrected ? elements * (5.0 * count + 60) + solve : 0);
   const bool may_round = !options.mle && !x.sparse && count > 0 && elements >= 1e5 &&
                          (options.single || (5 * (count + 2) <= size && !flat));
-  const bool round = may_round && 1.1 * rounded < exact;
+  const bool hopeless = flat && count < size && 5 * count > size;  // too many to correct
+  const bool round = may_round && !hopeless && 1.1 * rounded < exact;
   if (solver != Solver::automatic && !power) return {transposed, round, 0};
 
   const double gram = (round ? rounded : exact) + 150.0 * size * size + solve;
