@@ -8,10 +8,12 @@ namespace dimfold {
 namespace {
 
 // For independent centred rows a and b, E (a.b)^2 is the sum of the squared eigenvalues. The
-// differences of a few pairs of rows serve as such. This only steers; no result depends on it.
-bool looks_flat(const View& x) {
+// differences of a few pairs of rows serve as such. NaN, which is neither flat nor steep, where the
+// data is too small to tell.
+double concentration_of(const View& x) {
   constexpr Index kPairs = 16, kRows = 2 * kPairs;
-  if (x.sparse || x.cols < 4 * kRows || x.rows < 8 * kRows) return false;
+  if (x.sparse || x.cols < 4 * kRows || x.rows < 8 * kRows)
+    return std::numeric_limits<double>::quiet_NaN();
   View sample = x;
   sample.rows = kRows, sample.row_bytes *= x.rows / kRows;
   sample = sample.centred(to_dense(x.middle_rows(0, 1)).transpose());
@@ -20,8 +22,7 @@ bool looks_flat(const View& x) {
   inner = (inner.leftCols(kPairs) - inner.rightCols(kPairs)).eval();
   inner *= kPairs / inner.trace();
   inner.diagonal().setZero();
-  return is_flat(inner.squaredNorm() / (kPairs * (kPairs - 1)) + 1.0 / x.rows,
-                 std::min(x.rows, x.cols));
+  return inner.squaredNorm() / (kPairs * (kPairs - 1)) + 1.0 / x.rows;
 }
 
 }  // namespace
@@ -39,7 +40,9 @@ Route choose_route(const View& x, bool weighted, const PcaOptions& options) {
   if (solver != Solver::automatic && solver != Solver::power) require_memory(8.0 * size * size);
   if (solver == Solver::full) return {transposed, false, 0};
 
-  const bool fraction = options.fraction > 0, power = solver == Solver::power, flat = looks_flat(x);
+  const bool fraction = options.fraction > 0, power = solver == Solver::power;
+  const double concentration = concentration_of(x);
+  const bool flat = is_flat(concentration, limit), steep = concentration > 0.3;
   const Index count = fraction            ? std::min<Index>(limit, flat ? limit : 32)
                       : options.count < 0 ? limit
                                           : options.count;
@@ -61,7 +64,8 @@ Route choose_route(const View& x, bool weighted, const PcaOptions& options) {
                          (corrected ? elements * (5.0 * count + 60) + solve : 0);
   const bool may_round = !options.mle && !x.sparse && count > 0 && elements >= 1e5 &&
                          (options.single || (5 * (count + 2) <= size && !flat));
-  const bool hopeless = flat && count < size && 5 * count > size;  // too many to correct
+  // Small gaps, or small values, would leave too many pairs to correct.
+  const bool hopeless = 5 * count > size && ((flat && count < size) || (steep && size > 256));
   const bool round = may_round && !hopeless && 1.1 * rounded < exact;
   if (solver != Solver::automatic && !power) return {transposed, round, 0};
 
