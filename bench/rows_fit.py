@@ -36,7 +36,7 @@ def _work(x: Any, model: Any) -> Work:
         passes = int(np.max(model.n_iter_))
         block = 16 if kind == "float32" else 8
         return Work(4 * x.size * block * passes, kind, size * passes)
-    if model.solver_ == "full":
+    if model.solver_ in ("full", "power"):
         return Work(n * d * min(n, d), "float64", size)
     return Work(n * d * min(n, d), "int16" if d >= 128 else kind, size)
 
