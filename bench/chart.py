@@ -28,7 +28,7 @@ def draw(page: Path, path: Path) -> None:
     axes.barh(places, [ratio - 1 for ratio in ratios], left=1, color=colours)
     axes.plot(targets, places, "k|", markersize=11, label="target; orange bars miss it")
     for place, ratio, target in zip(places, ratios, targets, strict=True):
-        axes.text(1.04 * max(ratio, target), place, f"{ratio:.1f}", va="center", size=8)
+        axes.text(1.04 * max(ratio, target, 1), place, f"{ratio:.1f}", va="center", size=8)
     axes.set_xscale("log")
     ticks = [1, 2, 4, 8, 16, 32]
     axes.set_xticks(ticks, [f"{tick}×" for tick in ticks])
