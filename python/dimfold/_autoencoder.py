@@ -10,7 +10,7 @@ from . import _checks, _core
 from ._errors import ConvergenceWarning, warn
 from ._fields import Field, Floats, Precise, Record, Scalar, derived
 from ._input import Array, Table, read
-from ._transformer import InvertibleTransformer
+from ._transformer import Reconstructor
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -56,7 +56,7 @@ class ActivationName(Scalar[str]):
         return name
 
 
-class Autoencoder(InvertibleTransformer):
+class Autoencoder(Reconstructor):
     """A dense encoder and a mirrored decoder, trained by Adam on the squared error.
 
     `transform` encodes and `inverse_transform` decodes. The data is centred and scaled internally.
@@ -218,21 +218,8 @@ class Autoencoder(InvertibleTransformer):
         x = self._decoder.apply_if_plain(X)
         return super().inverse_transform(X) if x is None else x
 
-    transform.__doc__ = InvertibleTransformer.transform.__doc__
-    inverse_transform.__doc__ = InvertibleTransformer.inverse_transform.__doc__
-
-    def reconstruction_error(self, X: Any) -> Any:
-        """Return the squared distance of each row from its reconstruction, in the units of X.
-
-        Parameters
-        ----------
-        X : array-like of shape (n, d) or (d,)
-
-        Returns
-        -------
-        ndarray of shape (n,), or a scalar for one vector
-        """
-        return self._map_rows(type(self)._reconstruction_error, self._read_features(X), None)
+    transform.__doc__ = Reconstructor.transform.__doc__
+    inverse_transform.__doc__ = Reconstructor.inverse_transform.__doc__
 
     def _check_params(self) -> None:
         super()._check_params()

@@ -10,7 +10,7 @@ import numpy as np
 from . import _core
 from ._fields import Field, Floats, derived
 from ._input import Array, Table
-from ._transformer import InvertibleTransformer
+from ._transformer import Reconstructor
 
 
 class Affine(NamedTuple):
@@ -22,7 +22,7 @@ class Affine(NamedTuple):
     spread: Array | None = None  # the standard deviation of each z, if it is known
 
 
-class LinearModel(InvertibleTransformer):
+class LinearModel(Reconstructor):
     """A model that implements `fit`, `_forward` and `_backward`.
 
     It gets `transform`, `inverse_transform`, `reconstruct`, `reconstruction_error`, `projector` and
@@ -53,20 +53,7 @@ class LinearModel(InvertibleTransformer):
             return super().transform(X)
         return Z if Z.ndim == 1 else self._contain(Z, X)
 
-    transform.__doc__ = InvertibleTransformer.transform.__doc__
-
-    def reconstruction_error(self, X: Any) -> Any:
-        """Return the squared distance of each row from its reconstruction.
-
-        Parameters
-        ----------
-        X : array-like of shape (n, d) or (d,)
-
-        Returns
-        -------
-        ndarray of shape (n,), or a scalar for one vector
-        """
-        return self._map_rows(type(self)._reconstruction_error, self._read_features(X), None)
+    transform.__doc__ = Reconstructor.transform.__doc__
 
     def projector(self, normalize: bool = False, weights: str | None = None) -> _core.Projector:
         """Return `transform` as an immutable, thread-safe function with the least overhead.

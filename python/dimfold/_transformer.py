@@ -149,3 +149,23 @@ class InvertibleTransformer(Transformer):
         table = read(Z, vector=True)
         require_columns(table, width, None, f"the inverse of {type(self).__name__}")
         return table
+
+
+class Reconstructor(InvertibleTransformer):
+    """A model that also implements `_reconstruction_error`."""
+
+    def _reconstruction_error(self, table: Table) -> Array:
+        raise NotImplementedError
+
+    def reconstruction_error(self, X: Any) -> Any:
+        """Return the squared distance of each row from its reconstruction.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, d) or (d,)
+
+        Returns
+        -------
+        ndarray of shape (n,), or a scalar for one vector
+        """
+        return self._map_rows(type(self)._reconstruction_error, self._read_features(X), None)

@@ -34,9 +34,8 @@ class KernelOptions:
         cache_bytes: float,
     ) -> None: ...
 
-@final
-class KernelMap32:
-    """z = (k(x, points) − centre) weights + bias. It returns None if float32 overflows."""
+class _KernelMap:
+    """z = (k(x, points) − centre) weights + bias."""
 
     def __init__(
         self,
@@ -48,20 +47,14 @@ class KernelMap32:
         run: Run,
         /,
     ) -> None: ...
-    def apply(self, data: Data, run: Run, /) -> Array | None: ...
 
 @final
-class KernelMap64:
-    def __init__(
-        self,
-        kernel: Kernel,
-        points: Data,
-        weights: Array,
-        centre: Array,
-        bias: Array | None,
-        run: Run,
-        /,
-    ) -> None: ...
+class KernelMap32(_KernelMap):
+    def apply(self, data: Data, run: Run, /) -> Array | None:
+        """None if float32 overflows."""
+
+@final
+class KernelMap64(_KernelMap):
     def apply(self, data: Data, run: Run, /) -> Array: ...
 
 def usable_memory_bytes() -> float: ...
