@@ -1,4 +1,4 @@
-// The two inner loops of the dense eigensolver that are not matrix products.
+// The inner loops of the dense eigensolver that are not matrix products.
 #pragma once
 
 #include "kernels/simd.h"
@@ -46,6 +46,63 @@ inline void symmetric_product(const double* a, Index a_row, Index first, Index l
   constexpr int lanes = kLanes<double>;
   for (; first + lanes <= last; first += lanes) symmetric_rows<lanes>(a, a_row, first, x, y);
   for (; first < last; ++first) symmetric_rows<1>(a, a_row, first, x, y);
+}
+
+template <int Vectors>
+DIMFOLD_INLINE void update_strip(const PaddedSquare& a, Index col, const double* v, const double* w,
+                                 const double* x, double* y) {
+  constexpr int lanes = kLanes<double>;
+  Vec<double> strip_v[Vectors], strip_w[Vectors], sums[Vectors] = {};
+  DIMFOLD_UNROLL for (int p = 0; p < Vectors; ++p) {
+    strip_v[p] = load(v + col + p * lanes), strip_w[p] = load(w + col + p * lanes);
+  }
+  double* row = a.data + col;
+  for (Index i = 0, size = a.size, stride = a.stride; i < size; ++i, row += stride) {
+    const double v_i = v[i], w_i = w[i], x_i = x[i];
+    DIMFOLD_UNROLL for (int p = 0; p < Vectors; ++p) {
+      const Vec<double> entries = load(row + p * lanes) - v_i * strip_w[p] - w_i * strip_v[p];
+      store(row + p * lanes, entries);
+      sums[p] += x_i * entries;
+    }
+  }
+  DIMFOLD_UNROLL for (int p = 0; p < Vectors; ++p) store(y + col + p * lanes, sums[p]);
+}
+
+inline void update_and_multiply(const PaddedSquare& a, const double* v, const double* w,
+                                const double* x, double* y) {
+  constexpr int lanes = kLanes<double>;
+  Index col = 0;
+  for (; a.size - col > 3 * lanes; col += 4 * lanes) update_strip<4>(a, col, v, w, x, y);
+  if (a.size - col > 2 * lanes) return update_strip<3>(a, col, v, w, x, y);
+  if (a.size - col > lanes) return update_strip<2>(a, col, v, w, x, y);
+  if (a.size > col) update_strip<1>(a, col, v, w, x, y);
+}
+
+// Reflector r is zero from entry r on.
+template <int Rows>
+DIMFOLD_INLINE void reflect_rows(const PaddedSquare& reflectors, double* z) {
+  const Index stride = reflectors.stride, size = reflectors.size;
+  for (Index r = 2; r < size; ++r) {
+    const double* v = reflectors.data + r * stride;
+    Vec<double> along[Rows] = {};
+    for (Index j = 0; j < r; j += kLanes<double>) {
+      DIMFOLD_UNROLL for (int i = 0; i < Rows; ++i) along[i] +=
+          load(z + i * stride + j) * load(v + j);
+    }
+    const Vec<double> sums = lane_sums(along);
+    for (Index j = 0; j < r; j += kLanes<double>) {
+      const Vec<double> part = load(v + j);
+      DIMFOLD_UNROLL for (int i = 0; i < Rows; ++i) {
+        store(z + i * stride + j, load(z + i * stride + j) - sums[i] * part);
+      }
+    }
+  }
+}
+
+inline void reflect(const PaddedSquare& reflectors, double* z, Index rows) {
+  for (Index i = 0; i < rows; i += kLanes<double>) {
+    reflect_rows<kLanes<double>>(reflectors, z + i * reflectors.stride);
+  }
 }
 
 inline PoleSums pole_sums(const double* poles, const double* weights, Index count, double origin,

@@ -46,9 +46,10 @@ struct Product {
   C* c;
   Index c_row, rows, cols, depth;
   Update update;
-  const C* bias;             // added to every row under Update::assign; may be null
-  Prefetch* prefetch;        // advanced by the call; may be null
-  const C *a_unit, *b_unit;  // integer operands: the value of one step, by row and column of C
+  const C* bias = nullptr;       // added to every row under Update::assign
+  Prefetch* prefetch = nullptr;  // advanced by the call
+  const C *a_unit = nullptr,
+          *b_unit = nullptr;  // integer operands: the value of one step, by row and column of C
 };
 
 // Two int16 values from consecutive rows of one column.
@@ -103,6 +104,18 @@ struct PoleSums {
   double value, slope;
 };
 
+// `below` has size + 1 entries: entry i couples rows i - 1 and i, and both ends are 0.
+struct Tridiagonal {
+  const double *diagonal, *below;
+  Index size;
+};
+
+// A square matrix whose rows are padded to whole vectors, as are all vectors that meet it.
+struct PaddedSquare {
+  double* data;
+  Index stride, size;
+};
+
 template <class T>
 struct FloatKernels {
   Index lanes, panel_width;
@@ -140,6 +153,17 @@ struct Kernels {
   // y += the part of A x that comes from rows [first, last) of A's lower triangle and their mirror.
   void (*symmetric_product)(const double* a, Index a_row, Index first, Index last, const double* x,
                             double* y);
+  // A -= v w' + w v', and then y = A x, for a symmetric A that is stored whole.
+  void (*update_and_multiply)(const PaddedSquare& a, const double* v, const double* w,
+                              const double* x, double* y);
+  // Multiplies each row of z by I - v v' for every row v of `reflectors`, in turn. z has the same
+  // stride, and its rows are padded to a multiple of the lanes.
+  void (*reflect)(const PaddedSquare& reflectors, double* z, Index rows);
+  // Entries [first, last) of the falling eigenvalues, written in whole vectors.
+  void (*bisect)(const Tridiagonal&, Index first, Index last, double* values);
+  // The unit eigenvectors of one vector of values, as columns. `scratch` holds 2 * size vectors.
+  void (*twisted_vectors)(const Tridiagonal&, const double* values, double* scratch,
+                          double* vectors, Index stride);
   PoleSums (*pole_sums)(const double* poles, const double* weights, Index count, double origin,
                         double offset);
   // by_line[l] = sum of value * table[index], and table[index] += value * by_line[l]. Both are

@@ -11,20 +11,24 @@ using Words = Vec<std::uint32_t>;
 using Ints = Vec<std::int32_t>;
 using Floats = Vec<float>;
 
-DIMFOLD_INLINE void threefry(std::uint64_t seed, Words& a, Words& b) {
+// Vectors that go through each step together, to hide its latency.
+constexpr int kWays = 4;
+#define EACH_WAY DIMFOLD_UNROLL for (int way = 0; way < kWays; ++way)
+
+DIMFOLD_INLINE void threefry(std::uint64_t seed, Words (&a)[kWays], Words (&b)[kWays]) {
   constexpr int kRotations[8] = {13, 15, 26, 6, 17, 29, 16, 24};
   const auto low = std::uint32_t(seed), high = std::uint32_t(seed >> 32);
   const std::uint32_t keys[3] = {low, high, low ^ high ^ 0x1BD11BDA};
-  a += keys[0];
-  b += keys[1];
+  EACH_WAY a[way] += keys[0], b[way] += keys[1];
   DIMFOLD_UNROLL for (std::uint32_t group = 1; group <= 5; ++group) {
     DIMFOLD_UNROLL for (int round = 0; round < 4; ++round) {
       const int rotation = kRotations[(group - 1) % 2 * 4 + round];
-      a += b;
-      b = (b << rotation | b >> (32 - rotation)) ^ a;
+      EACH_WAY {
+        a[way] += b[way];
+        b[way] = (b[way] << rotation | b[way] >> (32 - rotation)) ^ a[way];
+      }
     }
-    a += keys[group % 3];
-    b += keys[(group + 1) % 3] + group;
+    EACH_WAY a[way] += keys[group % 3], b[way] += keys[(group + 1) % 3] + group;
   }
 }
 
@@ -61,20 +65,26 @@ DIMFOLD_INLINE void direction(Words word, Floats& cosine, Floats& sine) {
 template <class T>
 void gaussians(std::uint64_t seed, std::uint32_t row, Index count, double scale, T* out) {
   constexpr int lanes = kLanes<float>;
-  constexpr int kBatch = 4 * 32;  // several groups at once hide the latency of the cipher
+  constexpr int kBatch = 4 * 32;
   Words lane;
   for (int i = 0; i < lanes; ++i) lane[i] = i;
   for (Index first = 0; first < count; first += kBatch) {
     alignas(kVectorBytes) float batch[kBatch];
-    DIMFOLD_UNROLL for (int pair = 0; pair < kBatch / 2; pair += lanes) {
-      Words a = lane + std::uint32_t(first / 2 + pair), b = broadcast(row);
+    for (int start = 0; start < kBatch / 2; start += kWays * lanes) {
+      Words a[kWays], b[kWays];
+      EACH_WAY a[way] = lane + std::uint32_t(first / 2 + start + way * lanes),
+               b[way] = broadcast(row);
       threefry(seed, a, b);
-      Floats cosine, sine;
-      direction(b, cosine, sine);
-      const Floats r = radius(a);
-      float* to = batch + pair / 16 * 32 + pair % 16;
-      store(to, r * cosine);
-      store(to + 16, r * sine);
+      Floats r[kWays];
+      EACH_WAY r[way] = radius(a[way]);
+      EACH_WAY {
+        Floats cosine, sine;
+        direction(b[way], cosine, sine);
+        const int pair = start + way * lanes;
+        float* to = batch + pair / 16 * 32 + pair % 16;
+        store(to, r[way] * cosine);
+        store(to + 16, r[way] * sine);
+      }
     }
     const Index run = least(kBatch, count - first);
     for (Index i = 0; i < run; ++i) out[first + i] = T(batch[i] * scale);

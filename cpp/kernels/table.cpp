@@ -4,6 +4,7 @@
 #include "kernels/moments_kernel.h"
 #include "kernels/product_kernel.h"
 #include "kernels/sparse_kernel.h"
+#include "kernels/tridiagonal_kernel.h"
 
 namespace dimfold::DIMFOLD_ISA {
 
@@ -32,8 +33,11 @@ constexpr Kernels kKernels = {DIMFOLD_ISA_NAME,
                               product<Pair, Pair, double>,
                               spin<Pair>,
                               centre,
-
                               symmetric_product,
+                              update_and_multiply,
+                              reflect,
+                              bisect,
+                              twisted_vectors,
                               pole_sums,
                               sparse_product<const double, double>,
                               sparse_product<double, const double>,

@@ -5,14 +5,15 @@
 #include <utility>
 
 #include "kernels/dispatch.h"
-#include "linalg/eigen.h"
 #include "linalg/product.h"
+#include "linalg/tridiagonal.h"
 #include "runtime/parallel.h"
 
 namespace dimfold {
 namespace {
 
-constexpr Index kLeafSize = 16;
+// The most rows that go to bisection, and to the QL method where that fails.
+constexpr Index kBisectedSize = 64, kLeafSize = 16;
 
 // The eigenproblem of diag(poles) + z z', for strictly rising poles. Root i is held as an offset
 // from its nearer pole, so that its distance from every pole is accurate.
@@ -191,35 +192,34 @@ Eigenpairs join(const Eigenpairs& left, const Eigenpairs& right, double coupling
   return result;
 }
 
-Eigenpairs solve_leaf(const Vector& diagonal, const Vector& off_diagonal,
-                      const CountChooser& choose) {
+Eigenpairs solve_leaf(const Vector& diagonal, const Vector& off_diagonal) {
   // Eigen's test for a negligible entry assumes a norm near 1.
   const double unit = unit_scale(diagonal.cwiseAbs().sum() + off_diagonal.cwiseAbs().sum());
   Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver;
   solver.computeFromTridiagonal(diagonal * unit, off_diagonal * unit);
   if (solver.info() != Eigen::Success) throw std::runtime_error("the eigensolver did not converge");
-  Eigenpairs pairs{solver.eigenvalues().reverse() / unit,
-                   solver.eigenvectors().rowwise().reverse().transpose()};
-  if (choose)
-    pairs.vectors.conservativeResize(std::min(choose(pairs.values), diagonal.size()),
-                                     diagonal.size());
-  return pairs;
+  return {solver.eigenvalues().reverse() / unit,
+          solver.eigenvectors().rowwise().reverse().transpose()};
 }
 
 }  // namespace
 
-Eigenpairs tridiagonal_eigen(Vector diagonal, const Vector& off_diagonal,
-                             const CountChooser& count) {
+Eigenpairs divide_and_conquer(Vector diagonal, const Vector& off_diagonal,
+                              const CountChooser& count) {
   const Index n = diagonal.size(), half = n / 2;
-  if (n <= kLeafSize) return solve_leaf(diagonal, off_diagonal, count);
+  std::optional<Eigenpairs> leaf;
+  if (n > 6 && n <= kBisectedSize) leaf = bisect_eigen(diagonal, off_diagonal, n);
+  if (!leaf && n <= kLeafSize) leaf = solve_leaf(diagonal, off_diagonal);
+  if (leaf && count) leaf->vectors.conservativeResize(std::min(count(leaf->values), n), n);
+  if (leaf) return std::move(*leaf);
   const double coupling = off_diagonal[half - 1];
   diagonal.segment(half - 1, 2).array() -= std::abs(coupling);
   Eigenpairs halves[2];
   // Large halves keep all threads busy by themselves.
   parallel_for(2, n > 1024 ? 1 : team_size(2, 1e4 * n), [&](Index side, int) {
     const Index first = side * half, size = side ? n - half : half;
-    halves[side] =
-        tridiagonal_eigen(diagonal.segment(first, size), off_diagonal.segment(first, size - 1), {});
+    halves[side] = divide_and_conquer(diagonal.segment(first, size),
+                                      off_diagonal.segment(first, size - 1), {});
   });
   return join(halves[0], halves[1], coupling, count);
 }

@@ -6,6 +6,7 @@
 #include "kernels/dispatch.h"
 #include "linalg/product.h"
 #include "linalg/symmetric.h"
+#include "linalg/tridiagonal.h"
 #include "runtime/call.h"
 #include "runtime/parallel.h"
 
@@ -13,6 +14,17 @@ namespace dimfold {
 namespace {
 
 using Span = Eigen::Map<Vector>;
+
+// Turns x into the v that maps it onto the last axis, and returns its coordinate there.
+double reflect(Span x) {
+  const Index last = x.size() - 1;
+  const double end = x[last], rest = x.head(last).squaredNorm();
+  if (rest < 1e-100) return x.setZero(), end;
+  const double image = -std::copysign(std::sqrt(rest + end * end), end);
+  x[last] -= image;
+  x *= 1 / std::sqrt(image * (image - end));
+  return image;
+}
 
 // Works from the last row up. Row r is left holding v, with |v|^2 = 2, of the reflector I - v v'
 // that cleared it. Reflectors reach the rest of the matrix in batches, as A -= v w' + w v'.
@@ -26,7 +38,6 @@ class Tridiagonalizer {
         swapped_(zeros(2 * kBatch, stride_)) {}
 
   void run(Vector& diagonal, Vector& off_diagonal) {
-    const Index batch = n_ < 128 ? 8 : kBatch;
     for (Index r = n_ - 1; r >= 0; --r) {
       double* row = &a_(r, 0);
       subtract_pending(&swapped_(0, r), stride_, row, r + 1);
@@ -34,7 +45,7 @@ class Tridiagonalizer {
       if (r == 0) break;
       off_diagonal[r - 1] = reflect(Span(row, r));
       append(row, r);
-      if (count_ < 2 * batch) continue;
+      if (count_ < 2 * kBatch) continue;
       flush(r);
       Call::report("eigenvectors", 1 - std::pow(double(r) / n_, 3));
     }
@@ -43,36 +54,12 @@ class Tridiagonalizer {
  private:
   static constexpr Index kBatch = 24;
 
-  // Turns x into the v that maps it onto the last axis, and returns its coordinate there.
-  static double reflect(Span x) {
-    const Index last = x.size() - 1;
-    const double end = x[last], rest = x.head(last).squaredNorm();
-    if (rest < 1e-100) return x.setZero(), end;
-    const double image = -std::copysign(std::sqrt(rest + end * end), end);
-    x[last] -= image;
-    x *= 1 / std::sqrt(image * (image - end));
-    return image;
-  }
-
   // y -= the pending rows, combined by `factors`.
   void subtract_pending(const double* factors, Index step, double* y, Index length) const {
     const auto& kernel = kernels().f64;
     for (Index j = 0; count_ > 0 && j < length; j += kernel.panel_width) {
-      kernel.product({factors,
-                      0,
-                      step,
-                      &pending_(0, j),
-                      stride_,
-                      y + j,
-                      0,
-                      1,
-                      std::min(kernel.panel_width, length - j),
-                      count_,
-                      Update::subtract,
-                      {},
-                      {},
-                      {},
-                      {}});
+      kernel.product({factors, 0, step, &pending_(0, j), stride_, y + j, 0, 1,
+                      std::min(kernel.panel_width, length - j), count_, Update::subtract});
     }
   }
 
@@ -98,21 +85,8 @@ class Tridiagonalizer {
     parallel_for(bands, team_size(bands, double(count_) * r * r), [&](Index task, int) {
       const Index first = (bands - 1 - task) * 24, end = std::min(first + 24, r);
       for (Index j = 0; j < end; j += width) {
-        kernel.product({&swapped_(0, first),
-                        1,
-                        stride_,
-                        &pending_(0, j),
-                        stride_,
-                        &a_(first, j),
-                        n_,
-                        end - first,
-                        std::min(width, end - j),
-                        count_,
-                        Update::subtract,
-                        {},
-                        {},
-                        {},
-                        {}});
+        kernel.product({&swapped_(0, first), 1, stride_, &pending_(0, j), stride_, &a_(first, j),
+                        n_, end - first, std::min(width, end - j), count_, Update::subtract});
       }
     });
     count_ = 0;
@@ -143,9 +117,46 @@ void transform_back(Matrix& reflectors, Matrix& z) {
   }
 }
 
-}  // namespace
+// The same reduction and way back for a matrix that fits the cache. It is stored whole, and each
+// reflector is applied in the sweep that multiplies the next.
+class SmallReduction {
+ public:
+  static constexpr Index kMostRows = 144;
 
-Eigenpairs symmetric_eigen(Matrix a, const CountChooser& count) {
+  SmallReduction(const Matrix& lower, Vector& diagonal, Vector& off_diagonal)
+      : n_(lower.rows()), stride_(padded_stride<double>(n_)), a_(zeros(n_ + 2, stride_)) {
+    for (Index i = 0; i < n_; ++i) {
+      for (Index j = 0; j <= i; ++j) a_(i, j) = a_(j, i) = lower(i, j);
+    }
+    double *w = &a_(n_, 0), *next_w = w + stride_, *v = w;
+    for (Index r = n_ - 1;; --r) {
+      Span row(&a_(r, 0), r + 1);
+      row -= v[r] * Span(w, r + 1) + w[r] * Span(v, r + 1);
+      diagonal[r] = row[r];
+      std::fill(&row[r], row.data() + stride_, 0.0);
+      if (r == 0) break;
+      off_diagonal[r - 1] = reflect(Span(row.data(), r));
+      kernels().update_and_multiply({a_.data(), stride_, r}, v, w, row.data(), next_w);
+      v = row.data(), std::swap(w, next_w);
+      Span(w, r) -= Span(v, r).dot(Span(w, r)) / 2 * Span(v, r);
+    }
+  }
+
+  void transform_back(Matrix& z) {
+    Matrix padded = zeros(round_up(z.rows(), kernels().f64.lanes), stride_);
+    padded.topLeftCorner(z.rows(), n_) = z;
+    kernels().reflect({a_.data(), stride_, n_}, padded.data(), z.rows());
+    z = padded.topLeftCorner(z.rows(), n_);
+  }
+
+ private:
+  Index n_, stride_;
+  Matrix a_;
+};
+
+// solve(diagonal, off_diagonal, unit) gives the pairs of the tridiagonal form of a * unit.
+template <class Solve>
+Eigenpairs through_tridiagonal(Matrix& a, const Solve& solve) {
   const Index n = a.rows();
   if (n == 0) return {};
   double greatest = 0;
@@ -157,21 +168,35 @@ Eigenpairs symmetric_eigen(Matrix a, const CountChooser& count) {
   const double unit = unit_scale(greatest);
   for (Index i = 0; i < n; ++i) {
     a.row(i).head(i + 1) *= unit;
-    a.row(i)
-        .segment(i + 1, std::min<Index>(n - i - 1, 24))
-        .setZero();  // tiles overlap the diagonal
+    std::fill_n(&a(i, i) + 1, std::min<Index>(n - i - 1, 24), 0.0);  // tiles overlap the diagonal
   }
   Vector diagonal(n), off_diagonal(n - 1);
-  Tridiagonalizer(a).run(diagonal, off_diagonal);
-  Eigenpairs pairs = tridiagonal_eigen(std::move(diagonal), off_diagonal,
-                                       [&](const Vector& values) { return count(values / unit); });
+  std::optional<SmallReduction> small;
+  if (n <= SmallReduction::kMostRows) small.emplace(a, diagonal, off_diagonal);
+  if (!small) Tridiagonalizer(a).run(diagonal, off_diagonal);
+  Eigenpairs pairs = solve(diagonal, off_diagonal, unit);
   pairs.values /= unit;
-  transform_back(a, pairs.vectors);
+  small ? small->transform_back(pairs.vectors) : transform_back(a, pairs.vectors);
   return pairs;
 }
 
+}  // namespace
+
+Eigenpairs symmetric_eigen(Matrix lower, const CountChooser& count) {
+  return through_tridiagonal(lower, [&](const Vector& diagonal, const Vector& off, double unit) {
+    return divide_and_conquer(diagonal, off,
+                              [&](const Vector& values) { return count(values / unit); });
+  });
+}
+
 Eigenpairs symmetric_eigen(Matrix lower, Index count) {
-  return symmetric_eigen(std::move(lower), [&](const Vector&) { return count; });
+  return through_tridiagonal(lower, [&](const Vector& diagonal, const Vector& off, double) {
+    const Index n = diagonal.size();
+    if (count > 0 && count < n && n > 6 && 2 * count < n + 64) {
+      if (auto pairs = bisect_eigen(diagonal, off, count)) return std::move(*pairs);
+    }
+    return divide_and_conquer(diagonal, off, [&](const Vector&) { return count; });
+  });
 }
 
 }  // namespace dimfold

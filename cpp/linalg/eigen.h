@@ -19,10 +19,8 @@ using CountChooser = std::function<Index(const Vector& values)>;
 
 // All values, and the leading vectors, of a finite matrix given by its lower triangle.
 Eigenpairs symmetric_eigen(Matrix lower, const CountChooser& count);
-Eigenpairs symmetric_eigen(Matrix lower, Index count);
 
-// The same for a tridiagonal matrix whose entries are at most about 1.
-Eigenpairs tridiagonal_eigen(Vector diagonal, const Vector& off_diagonal,
-                             const CountChooser& count);
+// The same, but the values may stop one after the last vector.
+Eigenpairs symmetric_eigen(Matrix lower, Index count);
 
 }  // namespace dimfold

@@ -48,10 +48,11 @@ void GramBuilder::plan_batch(Index first, Index count) {
 }
 
 // Loads a block's part of one float64 panel, centred and weighted.
-void GramBuilder::stage(Index b, Index col, Index cols, double* tile, Index stride) {
+void GramBuilder::stage(Index b, Index col, const View& part, double* tile, Index stride) {
+  const Index cols = part.cols;
   const RowBlock& block = batch_[b];
   alignas(64) double squares[24];
-  x_->load(block.first, col, block.rows, cols, tile, stride);
+  part.load(0, 0, block.rows, cols, tile, stride);
   kernels().centre({tile, stride, block.rows, cols, weights_ ? weights_ + block.first : nullptr,
                     root_weights_ + b * block_rows_, block.block_share, block.past_share,
                     &sums_[col], squares});
@@ -61,39 +62,41 @@ void GramBuilder::stage(Index b, Index col, Index cols, double* tile, Index stri
 // Adds some columns of a block to the sums and squares, and rounds them. Plain data is read in
 // place.
 template <class T>
-void GramBuilder::survey(Index b, Index col, Index cols) {
+void GramBuilder::survey(Index b, Index col, const View& part) {
   const RowBlock& block = batch_[b];
+  const Index cols = part.cols;
+  View stored = part;  // a mere shift is cheaper to apply to the sums
+  if (!part.row_scale && !part.col_scale && !part.shift_by_row) stored.shift = {};
   alignas(64) double sums[kMostColumns], squares[kMostColumns], centres[kMostColumns];
   alignas(64) T peaks[kMostColumns];
   for (double* line : {sums, squares, centres}) std::fill_n(line, round_up(cols, 16), 0.0);
   std::fill_n(peaks, round_up(cols, 16), T{});
-  ColumnSurvey<T> tile{stored_.plain<T>(),
-                       stored_.row_bytes / Index{sizeof(T)},
+  ColumnSurvey<T> tile{stored.plain<T>(),
+                       stored.row_bytes / Index{sizeof(T)},
                        block.rows,
                        cols,
                        sums,
                        squares,
                        peaks};
-  if (tile.tile && !weights_) {
-    tile.tile += block.first * tile.stride + col;
-  } else {
+  if (!tile.tile || weights_) {
     thread_local Buffer<T> storage;
     tile.stride = padded_stride<T>(cols);
     T* staged = storage.reserve(block.rows * tile.stride);
     tile.tile = staged;
-    if (!weights_) stored_.load(block.first, col, block.rows, cols, staged, tile.stride);
+    if (!weights_) stored.load(0, 0, block.rows, cols, staged, tile.stride);
     if constexpr (sizeof(T) == 8) {
       for (Index j = 0, step = kernels().f64.panel_width; weights_ && j < cols; j += step) {
-        stage(b, col + j, std::min(step, cols - j), staged + j, tile.stride);
+        stage(b, col + j, part.block(0, j, block.rows, std::min(step, cols - j)), staged + j,
+              tile.stride);
       }
     }
   }
   kernels_for<T>().survey(tile);
 
   // The survey measured from the first row. `centres` are measured from there too.
-  const bool shifted = !weights_ && x_->shift && !stored_.shift;
+  const bool shifted = !weights_ && part.shift && !stored.shift;
   for (Index j = 0; j < cols; ++j) {
-    const double first = tile.tile[j] - (shifted ? x_->shift[col + j] : 0),
+    const double first = tile.tile[j] - (shifted ? part.shift[j] : 0),
                  sum = sums[j] + block.rows * first;
     centres[j] =
         (weights_ ? 0 : block.block_share * sum + block.past_share * sums_[col + j]) - first;
@@ -135,20 +138,25 @@ void GramBuilder::round(Index b, Index col, const ColumnSurvey<T>& tile, const d
 }
 
 void GramBuilder::pack(Index panel, Index panels) {
-  const Index first = panel * width_, end = std::min(first + panels * width_, x_->cols);
-  const bool single = x_->exact_in_float() && !weights_ && !x_->row_scale && !x_->col_scale &&
-                      (mode_ == Mode::rounded || !stored_.shift);
+  const Index first = panel * width_, end = std::min(first + panels * width_, x_->cols());
+  const auto single = [&](const View& x) {
+    return x.exact_in_float() && !weights_ && !x.row_scale && !x.col_scale &&
+           (mode_ == Mode::rounded || !x.shift || !x.shift_by_row);
+  };
   // A staged tile, and one that is read twice, must stay in the cache.
-  const bool streamed = mode_ == Mode::diagonal && !stored_.down_columns();
-  const Index most = mode_ == Mode::float64 ? width_ : streamed ? kMostColumns : single ? 240 : 96;
+  const bool streamed = mode_ == Mode::diagonal && !x_->left.down_columns();
+  const Index most = mode_ == Mode::float64 ? width_
+                     : streamed             ? kMostColumns
+                     : single(x_->left)     ? 240
+                                            : 96;
   const Index step = even_step(end - first, most, width_);
   for (Index b = 0; b < blocks_; ++b) {
     for (Index col = first; col < end; col += step) {
-      const Index cols = std::min(step, end - col);
+      const View part = x_->tile(batch_[b].first, col, batch_[b].rows, std::min(step, end - col));
       if (mode_ == Mode::float64) {
-        stage(b, col, cols, doubles_.data() + slot(b, col / width_) * block_rows_ * width_, width_);
+        stage(b, col, part, doubles_.data() + slot(b, col / width_) * block_rows_ * width_, width_);
       } else {
-        single ? survey<float>(b, col, cols) : survey<double>(b, col, cols);
+        single(part) ? survey<float>(b, col, part) : survey<double>(b, col, part);
       }
     }
   }
@@ -158,36 +166,28 @@ void GramBuilder::pack(Index panel, Index panels) {
 void GramBuilder::multiply_panel(Index panel) {
   const Kernels& kernel = kernels();
   const bool doubles = mode_ == Mode::float64;
-  const Index d = x_->cols, col = panel * width_, depth = doubles ? block_rows_ : block_rows_ / 2;
+  const Index d = x_->cols(), col = panel * width_, depth = doubles ? block_rows_ : block_rows_ / 2;
   // Meanwhile the next batch comes in from memory, each panel fetching a share to match its work.
   const RowBlock& last = batch_[blocks_ - 1];
   const auto share = [&](Index from) {
     return Index(double(blocks_ * block_rows_) * square(double(d - std::min(from, d)) / d));
   };
-  Prefetch next = x_->prefetch_rows(last.first + last.rows + share(col + width_),
-                                    share(col) - share(col + width_) + 1,
-                                    ceil_div(d - col, kernel.tile_rows) * depth * blocks_);
+  const Index sides = x_->right.cols ? 2 : 1;
+  const auto share_of = [&](const View& side) {
+    return side.prefetch_rows(last.first + last.rows + share(col + width_),
+                              share(col) - share(col + width_) + 1,
+                              ceil_div(d - col, kernel.tile_rows) * depth * blocks_ / sides);
+  };
+  Prefetch streams[2] = {share_of(x_->left), share_of(x_->right)};
   const auto add = [&](Index row, Index rows, Index cols) {
+    Prefetch& next = streams[row / width_ % sides];
     double* c = &result_.scatter(row, col);
     for (Index b = 0; b < blocks_; ++b) {
       const Index left = slot(b, row / width_) * depth * width_ + row % width_;
       const Index right = slot(b, panel) * depth * width_;
       if (doubles) {
-        kernel.f64.product({doubles_.data() + left,
-                            1,
-                            width_,
-                            doubles_.data() + right,
-                            width_,
-                            c,
-                            d,
-                            rows,
-                            cols,
-                            batch_[b].rows,
-                            Update::add,
-                            nullptr,
-                            &next,
-                            {},
-                            {}});
+        kernel.f64.product({doubles_.data() + left, 1, width_, doubles_.data() + right, width_, c,
+                            d, rows, cols, batch_[b].rows, Update::add, nullptr, &next});
       } else {
         const double* steps = steps_.data() + b * panels_ * width_;
         kernel.pair_product({pairs_.data() + left, 1, width_, pairs_.data() + right, width_, c, d,
@@ -208,7 +208,7 @@ void GramBuilder::multiply_panel(Index panel) {
 // the last, small step to the true mean rounds.
 void GramBuilder::recentre_bytes() {
   const double n = result_.weight;
-  const Index d = x_->cols;
+  const Index d = x_->cols();
   const Vector m = (sums_.head(d) / n).array().round(), rest = sums_.head(d) - n * m;
   for (Index i = 0; i < d; ++i) {
     double* row = &result_.scatter(i, 0);
@@ -221,25 +221,25 @@ void GramBuilder::recentre_bytes() {
   sums_ = rest;
 }
 
-Moments& GramBuilder::run(const View& x, const double* weights, Mode mode, bool center,
+Moments& GramBuilder::run(const Columns& x, const double* weights, Mode mode, bool center,
                           Index first_row) {
-  const Index d = x.cols;
+  const Index d = x.cols();
   const bool diagonal = mode == Mode::diagonal, pairs = !diagonal && mode != Mode::float64;
   x_ = &x, weights_ = weights, mode_ = mode, center_ = center, first_row_ = first_row;
   width_ = pairs ? kernels().f32.panel_width : kernels().f64.panel_width;
   panels_ = ceil_div(d, width_);
   block_rows_ = mode == Mode::float64 ? 256 : diagonal && d > 240 ? 128 : kMostRows;
   // A scatter that outgrows the cache is swept once for several blocks.
-  batch_blocks_ = std::min(ceil_div(x.rows, block_rows_), diagonal || d <= 1024 ? 1 : kMostBlocks);
-  stored_ = x;
-  if (!x.row_scale && !x.col_scale && !x.shift_by_row) stored_.shift = {};
+  batch_blocks_ =
+      std::min(ceil_div(x.rows(), block_rows_), diagonal || d <= 1024 ? 1 : kMostBlocks);
+
   const Index packed = batch_blocks_ * block_rows_ * panels_ * width_;
   if (mode == Mode::float64) doubles_.reserve(packed);
   if (pairs) pairs_.reserve(packed / 2), steps_.reserve(batch_blocks_ * panels_ * width_);
 
   Matrix scatter = std::move(result_.scatter);
   result_ = Moments(d, diagonal);
-  result_.rows = x.rows;
+  result_.rows = x.rows();
   result_.scatter = diagonal || scatter.rows() == d ? std::move(scatter) : allocate(d, d);
   parallel_ranges(result_.scatter.rows(), 64, 8.0 * d * d, [&](Index first, Index count) {
     for (Index i = first; i < first + count; ++i) {
@@ -249,8 +249,8 @@ Moments& GramBuilder::run(const View& x, const double* weights, Mode mode, bool 
   sums_.setZero(panels_ * width_);
   if (mode == Mode::rounded) result_.noise = rounding_squares_ = Vector::Zero(d);
 
-  for (Index first = 0; first < x.rows; first += batch_blocks_ * block_rows_) {
-    const Index count = std::min(batch_blocks_ * block_rows_, x.rows - first);
+  for (Index first = 0; first < x.rows(); first += batch_blocks_ * block_rows_) {
+    const Index count = std::min(batch_blocks_ * block_rows_, x.rows() - first);
     plan_batch(first, count);
     const Index grain = even_step(panels_, std::clamp<Index>(panels_ / 4, 5, 20));
     parallel_ranges(panels_, grain, 32.0 * count * d,

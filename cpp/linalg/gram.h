@@ -1,6 +1,7 @@
 // The blocked product behind `measure`.
 #pragma once
 
+#include "linalg/columns.h"
 #include "linalg/moments.h"
 
 namespace dimfold {
@@ -11,7 +12,7 @@ class GramBuilder {
   enum class Mode { diagonal, float64, rounded, bytes };
 
   // The moments of x as it is adjusted, with unit 1. `first_row` varies the dither between runs.
-  Moments& run(const View& x, const double* weights, Mode mode, bool center, Index first_row);
+  Moments& run(const Columns& x, const double* weights, Mode mode, bool center, Index first_row);
   Moments& result() { return result_; }
 
  private:
@@ -23,9 +24,9 @@ class GramBuilder {
   };
 
   void plan_batch(Index first, Index count);
-  void stage(Index block, Index col, Index cols, double* tile, Index stride);
+  void stage(Index block, Index col, const View& part, double* tile, Index stride);
   template <class T>
-  void survey(Index block, Index col, Index cols);
+  void survey(Index block, Index col, const View& part);
   template <class T>
   void round(Index block, Index col, const ColumnSurvey<T>& tile, const double* centres);
   void pack(Index first_panel, Index panels);
@@ -33,8 +34,7 @@ class GramBuilder {
   void recentre_bytes();
   Index slot(Index block, Index panel) const { return panel * batch_blocks_ + block; }
 
-  const View* x_;
-  View stored_;  // x without its shift, if that is all there is to adjust; else x
+  const Columns* x_;
   const double* weights_;
   Mode mode_;
   bool center_;

@@ -11,16 +11,17 @@ namespace {
 
 using Mode = GramBuilder::Mode;
 
-Mode choose_mode(const View& x, const double* weights, Detail detail) {
+Mode choose_mode(const Columns& x, const double* weights, Detail detail) {
   if (detail == Detail::diagonal) return Mode::diagonal;
-  if (size_of(x.dtype) == 1 && !weights && !x.adjusted() && x.cols >= 32) return Mode::bytes;
-  return detail == Detail::rounded ? Mode::rounded : Mode::float64;
+  const bool bytes =
+      sums_as_bytes(x.left, weights) && (!x.right.cols || sums_as_bytes(x.right, weights));
+  return bytes ? Mode::bytes : detail == Detail::rounded ? Mode::rounded : Mode::float64;
 }
 
 // Tall data is cut into runs of rows that need no coordination until they merge. Otherwise all
 // threads share one run, and so one scatter.
-Moments sum_rows(const View& x, const double* weights, Mode mode, bool center) {
-  const Index n = x.rows, d = x.cols;
+Moments sum_runs(const Columns& x, const double* weights, Mode mode, bool center) {
+  const Index n = x.rows(), d = x.cols();
   const double row_operations = double(d + 32) * (mode == Mode::diagonal ? 32 : d + 32);
   const Index shortest = mode == Mode::diagonal || d <= 128 ? 512
                          : mode == Mode::float64            ? 1024
@@ -43,6 +44,27 @@ Moments sum_rows(const View& x, const double* weights, Mode mode, bool center) {
       },
       [&](GramBuilder& builder) { total.merge(std::move(builder.result())); });
   return total;
+}
+
+// The sums are taken about a row of the data. Empty if the squares overflow or are not finite.
+std::optional<Moments> sum_rows(const Columns& x, const double* weights, Detail detail, bool center,
+                                double unit = 1) {
+  Columns rows = x;
+  if (unit != 1) rows.left = x.left.scaled_columns(Vector::Constant(x.cols(), unit));
+  const Mode mode = choose_mode(rows, weights, detail);
+  Vector origin = Vector::Zero(x.cols());
+  if (center && mode != Mode::bytes) {
+    const Index heaviest = weights ? std::max_element(weights, weights + x.rows()) - weights : 0;
+    copy(x.tile(heaviest, 0, 1, x.cols()), Block<double>(origin.data(), 1, x.cols(), x.cols()));
+    rows = rows.centred(origin);
+  }
+  try {
+    Moments m = sum_runs(rows, weights, mode, center);
+    m.origin += origin, m.offset /= unit, m.unit *= unit;
+    return m;
+  } catch (const std::overflow_error&) {
+    return {};
+  }
 }
 
 // Two passes over the stored entries. The zeros of a column all lie at the same distance.
@@ -98,8 +120,8 @@ void add_sparse_scatter(const Sparse& matrix, const double* weights, Moments& m)
   m.scatter.diagonal() = m.squares;
 }
 
-Moments measure_in_unit(const View& x, const double* weights, Detail detail, bool center,
-                        double unit) {
+std::optional<Moments> measure_in_unit(const View& x, const double* weights, Detail detail,
+                                       bool center, double unit) {
   if (center && has_whole_lines(x)) {
     const bool few = x.sparse->by_rows && x.sparse->entries() < 0.1 * x.rows * x.cols;
     if (few || detail == Detail::diagonal) {
@@ -111,30 +133,28 @@ Moments measure_in_unit(const View& x, const double* weights, Detail detail, boo
       }
     }
   }
-  View rows = unit == 1 ? x : x.scaled_columns(Vector::Constant(x.cols, unit));
-  const Mode mode = choose_mode(rows, weights, detail);
-  Vector origin = Vector::Zero(x.cols);
-  if (center && mode != Mode::bytes) {
-    const Index heaviest = weights ? std::max_element(weights, weights + x.rows) - weights : 0;
-    copy(x.middle_rows(heaviest, 1), Block<double>(origin.data(), 1, x.cols, x.cols));
-    rows = rows.centred(origin);
-  }
-  Moments m = sum_rows(rows, weights, mode, center);
-  m.origin += origin, m.offset /= unit, m.unit *= unit;
-  return m;
+  return sum_rows({x}, weights, detail, center, unit);
 }
 
 }  // namespace
+
+bool sums_as_bytes(const View& x, bool weighted) {
+  return size_of(x.dtype) == 1 && !weighted && !x.adjusted() && x.cols >= 32;
+}
+
+std::optional<Moments> measure_jointly(const View& x, const View& y, Detail detail) {
+  std::optional<Moments> m = sum_rows({x, y}, nullptr, detail, true);
+  const bool in_range = m && m->unit == 1 && (m->squares.array() < 1e190).all() &&
+                        m->squares.head(x.cols).maxCoeff() > 1e-190 &&
+                        m->squares.tail(y.cols).maxCoeff() > 1e-190;
+  return in_range ? std::move(m) : std::nullopt;
+}
 
 Moments measure(const View& x, const double* weights, Detail detail, bool center) {
   if (x.rows == 0) return Moments(x.cols, detail == Detail::diagonal);
   // Nearly all data is in range as it is, so the scan for its magnitude comes only after a failure.
   for (double unit = 1;;) {
-    std::optional<Moments> m;
-    try {
-      m = measure_in_unit(x, weights, detail, center, unit);
-    } catch (const std::overflow_error&) {
-    }
+    std::optional<Moments> m = measure_in_unit(x, weights, detail, center, unit);
     const bool finite = m && m->squares.allFinite() && m->squares.maxCoeff() < 1e280;
     if (finite && m->weight == 0) m->scatter = Matrix();
     if (finite && (unit != 1 || x.adjusted() || (m->unit == 1 && m->squares.maxCoeff() > 1e-200))) {

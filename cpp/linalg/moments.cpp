@@ -25,6 +25,20 @@ Matrix Moments::covariance(double ddof) const {
   return result;
 }
 
+Moments Moments::of_columns(Index first, Index count) const {
+  Moments part(count, false);
+  part.rows = rows, part.weight = weight, part.unit = unit;
+  part.origin = origin.segment(first, count);
+  part.offset = offset.segment(first, count);
+  part.squares = squares.segment(first, count);
+  if (noise.size()) part.noise = noise.segment(first, count);
+  part.scatter = allocate(count, count);
+  for (Index i = 0; i < count; ++i) {
+    std::copy_n(&scatter(first + i, first), i + 1, &part.scatter(i, 0));
+  }
+  return part;
+}
+
 void Moments::merge(Moments&& other) {
   if (weight > 0 || other.columns() != columns() || other.diagonal != diagonal) return merge(other);
   other.rows += rows;

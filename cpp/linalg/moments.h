@@ -33,6 +33,7 @@ struct Moments {
   Vector mean() const { return origin + offset; }
   Vector variances(double ddof) const;
   Matrix covariance(double ddof) const;
+  Moments of_columns(Index first, Index count) const;
 
   // Chan's formula. If it throws, nothing has changed.
   void merge(const Moments& other);
@@ -42,6 +43,13 @@ struct Moments {
 // One pass over x, with no copy of it. `weights` is null, or one per row. NaN or infinity raises
 // std::invalid_argument. To `center`, x must not be adjusted; without it the mean counts as zero.
 Moments measure(const View& x, const double* weights, Detail detail, bool center = true);
+
+// The moments of the columns of dense x and y side by side. Empty where the squares of either are
+// out of range or not finite.
+std::optional<Moments> measure_jointly(const View& x, const View& y, Detail detail);
+
+// Whether `measure` sums x in exact integers, at the speed of Detail::rounded.
+bool sums_as_bytes(const View& x, bool weighted);
 
 // The `unit` for data whose deviations have about this magnitude.
 inline double unit_for(double magnitude) {

@@ -42,21 +42,9 @@ void fused_pass(const View& x, const View& in, Block<double> out) {
           vectors.multiply(rows, stride, 0, d, {scores, count, b, score_stride}, Update::assign,
                            nullptr, &next);
           for (Index j = 0; j < d; j += kernel.panel_width) {
-            kernel.product({scores,
-                            1,
-                            score_stride,
-                            rows + j,
-                            stride,
-                            &state.sum(0, j),
-                            stride,
-                            b,
-                            std::min(kernel.panel_width, d - j),
-                            count,
-                            Update::add,
-                            nullptr,
-                            &next,
-                            {},
-                            {}});
+            kernel.product({scores, 1, score_stride, rows + j, stride, &state.sum(0, j), stride, b,
+                            std::min(kernel.panel_width, d - j), count, Update::add, nullptr,
+                            &next});
           }
           Call::checkpoint();
         }

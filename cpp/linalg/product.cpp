@@ -92,8 +92,8 @@ void Packed<T>::multiply(const T* a, Index a_row, Index first, Index depth, Bloc
     const auto with = [&](auto* b, Index b_depth) {
       using B = std::decay_t<decltype(*b)>;
       return Product<T, B, T>{
-          a,    a_row, 1,      b + first * b_depth,    b_depth,  c.data + j, c.stride, c.rows,
-          cols, depth, update, bias ? bias + j : bias, prefetch, {},         {}};
+          a,    a_row, 1,      b + first * b_depth,    b_depth, c.data + j, c.stride, c.rows,
+          cols, depth, update, bias ? bias + j : bias, prefetch};
     };
     if (halves_.data()) {
       kernel.half_product(with(halves_.data() + j * depth_, width));

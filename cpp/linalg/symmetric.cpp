@@ -60,21 +60,8 @@ void symmetric_times_block(const Matrix& lower, const View& in, Block<double> ou
         const Index end = std::min(col + 40 * kBand, row);
         columns.multiply(&lower(row, col), n, col, end - col, band, Update::add);
         for (Index j = col; j < end; j += kernel.panel_width) {
-          kernel.product({&vectors(0, row),
-                          n,
-                          1,
-                          &lower(row, j),
-                          n,
-                          sums.data + j,
-                          sums.stride,
-                          b,
-                          kernel.panel_width,
-                          rows,
-                          Update::add,
-                          {},
-                          {},
-                          {},
-                          {}});
+          kernel.product({&vectors(0, row), n, 1, &lower(row, j), n, sums.data + j, sums.stride, b,
+                          kernel.panel_width, rows, Update::add});
         }
       }
       sums.eigen().middleCols(row, rows) += band.eigen().transpose();

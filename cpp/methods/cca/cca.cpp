@@ -6,7 +6,6 @@
 
 #include "linalg/orthonormal.h"
 #include "linalg/product.h"
-#include "methods/cca/joint.h"
 #include "methods/cca/side.h"
 #include "methods/svd.h"
 #include "runtime/call.h"
@@ -123,11 +122,12 @@ struct Problem {
 
   std::optional<CcaFit> solve_jointly(bool rounded) const {
     const Index d = x.data.cols, q = y.data.cols;
-    const std::optional<Moments> joint = measure_jointly(x.data, y.data, rounded);
+    const std::optional<Moments> joint =
+        measure_jointly(x.data, y.data, rounded ? Detail::rounded : Detail::exact);
     if (!joint) return {};
-    const Side left(x.data, columns_of(*joint, 0, d), x.single, scale, x.ridge);
+    const Side left(x.data, joint->of_columns(0, d), x.single, scale, x.ridge);
     if (!left.resolved) return {};
-    const Side right(y.data, columns_of(*joint, d, q), y.single, scale, y.ridge);
+    const Side right(y.data, joint->of_columns(d, q), y.single, scale, y.ridge);
     if (!right.resolved) return {};
     const View cross = View(joint->scatter.bottomLeftCorner(q, d))
                            .scaled_rows(right.factors / joint->unit)
