@@ -60,6 +60,8 @@ class Report:
 def _share(work: Work, seconds: float, rates: dict[str, float]) -> str:
     shares = (work.operations / rates[work.kind], work.kind), (work.bytes / rates["read"], "read")
     least, limit = max(shares)
+    if work.fresh:  # the same cores do both, one after the other
+        least, limit = least + work.fresh / rates["fresh"], f"{limit} + fresh"
     return f"{least / seconds:.0%} {limit}"
 
 

@@ -20,6 +20,7 @@ class Work(NamedTuple):
     operations: float
     kind: str  # a key of peak_rates()
     bytes: float
+    fresh: float = 0  # bytes of a large result, whose pages the system must clear first
 
 
 # Made on demand: an absent peer raises ImportError, and only that peer is lost.

@@ -31,13 +31,14 @@ def _batch(ours: Map, x: Array, matrix: Array, offset: Array) -> Job:
     def peer(mapper: Mapper) -> Side:
         return _side(mapper(matrix, offset), x, matrix, offset)
 
-    work = Work(2 * len(x) * matrix.size, "float32", x.itemsize * len(x) * sum(matrix.shape))
+    result = x.itemsize * len(x) * len(matrix)
+    work = Work(2 * len(x) * matrix.size, "float32", x.nbytes, result if result > 2**25 else 0)
     extra = {name: partial(peer, mapper) for name, mapper in EXTRA.items()}
     side = _side(ours, x, matrix, offset)
     return Job(side, lambda _: work, {"NumPy": partial(peer, numpy_map)}, {**extra})
 
 
-def _pca(inverse: bool) -> Job:
+def _pca(inverse: bool, reuse: bool = False) -> Job:
     images = fashion("float32").x
     sample = images[:10_000]
     model = dimfold.PCA(50).fit(sample)
@@ -62,6 +63,10 @@ def _pca(inverse: bool) -> Job:
 
     job = _batch(getattr(model, method), x, *affine(model, inverse))
     job.peers["scikit-learn"] = lambda: peer(PCA(50, svd_solver="covariance_eigh"))
+    if reuse:
+        into = partial(model.projector().inverse, out=np.ones_like(images))
+        job.ours, work = _side(into, x, *affine(model, inverse)), job.work(None)
+        job.work = lambda _: work._replace(bytes=images.nbytes, fresh=0)
     job.extra_peers.update(intelex=intelex, aoclda=aoclda)
     return job
 
@@ -97,7 +102,7 @@ def _draw() -> Job:
 
     return Job(
         estimator(dimfold.GaussianRandomProjection),
-        lambda matrix: Work(k * d, "float32", matrix.nbytes),
+        lambda matrix: Work(k * d, "float32", 0, matrix.nbytes),
         {
             "NumPy Generator": lambda: Side(generator, error),
             "scikit-learn": lambda: estimator(GaussianRandomProjection),
@@ -156,6 +161,7 @@ def _model(d: int, k: int) -> Row:
 MAPS = [
     Row("transform", "transform, 60,000x784 → 50", 2, partial(_pca, inverse=False)),
     Row("inverse", "inverse_transform, 60,000x50 → 784", 2, partial(_pca, inverse=True)),
+    Row("reuse", "the same with out=, beside peers that allocate", 2, partial(_pca, True, True)),
     _projector(32, 8, 4),
     _projector(128, 16, 3),
     _projector(384, 64, 2),

@@ -1,9 +1,13 @@
 """The examples in the manual run, and its links lead somewhere."""
 
+import doctest
+import pkgutil
 import re
+from importlib import import_module
 
 import pytest
 
+import dimfold
 from helpers import TESTS, output_of
 
 ROOT = TESTS.parent
@@ -18,6 +22,13 @@ def test_examples_run(page, tmp_path):
     blocks = EXAMPLE.findall(page.read_text("utf-8"))
     code = "\n".join(["import os, sys; os.chdir(sys.argv[1])", *blocks, "print('done')"])
     assert output_of(code, tmp_path, MPLBACKEND="agg").endswith("done")
+
+
+def test_docstring_examples_run():
+    names = [module.name for module in pkgutil.iter_modules(dimfold.__path__)]
+    results = [doctest.testmod(import_module(f"dimfold.{name}")) for name in names]
+    assert sum(result.attempted for result in results) > 30
+    assert not any(result.failed for result in results)
 
 
 def test_links_resolve():

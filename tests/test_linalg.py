@@ -151,3 +151,34 @@ def test_svd_matches_numpy(name, top, dtype):
 def test_svd_refuses_bad_input(X, k, message):
     with pytest.raises(ValueError, match=message):
         dimfold.svd(X, k)
+
+
+def tridiagonal(diagonal, off_diagonal):
+    return np.diag(diagonal) + np.diag(off_diagonal, 1) + np.diag(off_diagonal, -1)
+
+
+# Each is hard for a solver that finds every vector from its value alone.
+CLOSE_VALUES = {
+    "wilkinson": lambda n: tridiagonal(np.abs(np.arange(n) - n // 2) + 2.0, np.ones(n - 1)),
+    "second_difference": lambda n: tridiagonal(np.full(n, 2.0), np.ones(n - 1)),
+    "diagonal": lambda n: np.diag(np.random.default_rng(0).permutation(n) + 0.0),
+    "graded": lambda n: np.diag(0.5 ** np.arange(n)),
+    "blocks": lambda n: np.kron(np.eye(n // 3), symmetric([3, 2, 1])),
+    **{
+        f"gap_{gap:g}": lambda n, gap=gap: symmetric(1 + gap * np.arange(n))
+        for gap in (1e-15, 1e-13, 1e-11, 1e-9, 1e-6)
+    },
+}
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("name", CLOSE_VALUES)
+@pytest.mark.parametrize(("n", "k"), [(9, 4), (21, 21), (63, 30), (144, 9), (201, 90), (201, 201)])
+def test_dense_eigensolver_on_close_values(name, n, k):
+    A = CLOSE_VALUES[name](n)
+    model = dimfold.PCA(k).fit_covariance(A)
+    V, values = model.components_, model.explained_variance_
+    exact, tol = np.linalg.eigvalsh(A)[::-1], rounding("float64", n)
+    assert_close(values, exact[:k], tol)
+    assert_orthonormal(V, tol)
+    assert np.linalg.norm(V @ A - values[:, None] * V, axis=1).max() <= tol * exact[0]

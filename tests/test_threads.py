@@ -83,6 +83,39 @@ def test_affinity_limits_the_count():
     assert output_of(pin + COUNT) == "1"
 
 
+@pytest.mark.parametrize(
+    ("membership", "files", "cpus"),
+    [
+        ("0::/a/b", {"a/b/cpu.max": "max 100000", "a/cpu.max": "150000 100000"}, 1.5),
+        ("0::/", {"cpu.max": "200000 100000"}, 2),
+        ("0::/a", {"a/cpu.max": "max 100000"}, np.inf),
+        ("3:cpu,cpuacct:/a", {"cpu/a/cpu.cfs_quota_us": "5", "cpu/a/cpu.cfs_period_us": "10"}, 0.5),
+        ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "10"}, np.inf),
+        ("3:cpuset:/", {"cpu/cpu.cfs_quota_us": "5", "cpu/cpu.cfs_period_us": "10"}, np.inf),
+    ],
+)
+def test_container_quota(membership, files, cpus, tmp_path):
+    for name, text in {**files, "membership": membership}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    assert dimfold._core.cgroup_cpu_quota(str(tmp_path / "membership"), str(tmp_path)) == cpus
+
+
+@linux_only
+def test_one_thread_starts_no_other():
+    code = """
+        import os, warnings, numpy as np, estimators
+        warnings.simplefilter("ignore")
+        X = abs(np.random.default_rng(0).normal(size=(40_000, 8)))
+        before = len(os.listdir("/proc/self/task"))
+        for name, make in estimators.MODELS.items():
+            rows = X[:600] if name in ("kernel", "tsne") else X
+            estimators.fitted(name, rows, make().set_params(n_threads=1)).transform(rows)
+        print(len(os.listdir("/proc/self/task")) - before)
+    """
+    assert output_of(code, DIMFOLD_NUM_THREADS="2") == "0"
+
+
 @pytest.mark.parametrize("imports", ["dimfold, threadpoolctl", "threadpoolctl, dimfold"])
 def test_threadpoolctl(imports):
     code = f"""

@@ -43,7 +43,7 @@ SparseArrays make_sparse(py::array starts, py::array indices, py::array values,
                       length,
                       by_rows};
   const Index stored = std::min(indices.size(), values.size());
-  const bool canonical = Run().execute(16.0 * stored, [&] { return matrix.validate(stored); });
+  const bool canonical = Run{1}.execute(16.0 * stored, [&] { return matrix.validate(stored); });
   return {starts, indices, values, matrix, canonical};
 }
 
@@ -113,8 +113,9 @@ void bind_arrays(py::module_& module) {
         const View view(self.matrix);
         return std::pair(view.rows, view.cols);
       });
-  module.def("require_finite",
-             [](const View& data) { Run().execute(cost_of(data), [&] { require_finite(data); }); });
+  module.def("require_finite", [](const View& data, const Run& run) {
+    run.execute(cost_of(data), [&] { require_finite(data); });
+  });
 }
 
 }  // namespace dimfold

@@ -55,10 +55,6 @@ py::array filled_array(Index rows, Index cols, bool single, const Fill& fill) {
   return out;
 }
 
-inline py::array to_array(const View& from, bool single) {
-  return filled_array(from.rows, from.cols, single, [&](auto out) { copy(from, out); });
-}
-
 }  // namespace dimfold
 
 namespace pybind11::detail {

@@ -9,11 +9,10 @@ namespace dimfold {
 namespace {
 
 Activation activation_named(const std::string& name) {
-  if (name == "relu") return Activation::relu;
-  if (name == "elu") return Activation::elu;
-  if (name == "tanh") return Activation::tanh;
-  require(name == "identity", "the activation is unknown");
-  return Activation::identity;
+  return named<Activation>(name, {{"identity", Activation::identity},
+                                  {"relu", Activation::relu},
+                                  {"elu", Activation::elu},
+                                  {"tanh", Activation::tanh}});
 }
 
 std::vector<const AffineMap*> maps_of(const py::tuple& maps) {
@@ -112,7 +111,7 @@ void bind_training(py::module_& module) {
     require(data.cols > 0 && options.batch_size > 0 && options.held_out >= 0 &&
                 options.held_out < data.rows,
             "there is nothing to train on");
-    return run.execute(1e12, [&] { return fit_autoencoder(data, options); });
+    return run.execute(kLong, [&] { return fit_autoencoder(data, options); });
   });
   module.def("autoencoder_gradient", [](const View& data, const py::list& layers,
                                         const std::string& activation, bool may_round) {

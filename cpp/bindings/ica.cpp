@@ -6,8 +6,8 @@ namespace dimfold {
 namespace {
 
 Contrast contrast_named(const std::string& name) {
-  require(name == "logcosh" || name == "exp" || name == "cube", "there is no such contrast");
-  return name == "logcosh" ? Contrast::logcosh : name == "exp" ? Contrast::exp : Contrast::cube;
+  return named<Contrast>(
+      name, {{"logcosh", Contrast::logcosh}, {"exp", Contrast::exp}, {"cube", Contrast::cube}});
 }
 
 // `function` must outlive the result.

@@ -1,19 +1,28 @@
 #include "methods/kernel_pca/kernel_pca.h"
 
 #include "bindings/module.h"
+#include "methods/unit_rows.h"
 #include "runtime/machine.h"
 
 namespace dimfold {
 namespace {
 
-constexpr double kLong = 1e12;  // operations: a fit always lets go of the GIL
-
 Kernel make_kernel(const std::string& name, double gamma, double degree, double coef0,
                    double offset) {
-  const char* const names[] = {"rbf", "laplacian", "poly", "sigmoid"};
-  const Index kind = std::find(names, names + 4, name) - names;
-  require(kind < 4 && gamma >= 0 && degree >= 0, "the kernel is not valid");
-  return {KernelKind(kind), gamma, degree, coef0, offset};
+  require(gamma >= 0 && degree >= 0, "the kernel is not valid");
+  const auto kind = named<KernelKind>(name, {{"rbf", KernelKind::rbf},
+                                             {"laplacian", KernelKind::laplacian},
+                                             {"poly", KernelKind::poly},
+                                             {"sigmoid", KernelKind::sigmoid}});
+  return {kind, gamma, degree, coef0, offset};
+}
+
+KernelSolver kernel_solver_named(const std::string& name) {
+  return named<KernelSolver>(name, {{"auto", KernelSolver::automatic},
+                                    {"dense", KernelSolver::dense},
+                                    {"krylov", KernelSolver::krylov},
+                                    {"arpack", KernelSolver::krylov},
+                                    {"randomized", KernelSolver::randomized}});
 }
 
 py::tuple tuple_of(Expansion map) {
@@ -61,10 +70,13 @@ void bind_map(py::module_& module, const char* name) {
 void bind_kernel_pca(py::module_& module) {
   py::class_<Kernel>(module, "Kernel").def(py::init(&make_kernel));
   py::class_<KernelOptions>(module, "KernelOptions")
-      .def(py::init([](Index count, int solver, bool single, double tol, Index max_iter,
-                       Index power_steps, Index landmarks, std::uint64_t seed, double cache_bytes) {
-             return KernelOptions{count,      KernelSolver(solver), single,    tol,
-                                  max_iter,   power_steps,          landmarks, seed,
+      .def(py::init([](Index count, const std::string& solver, bool single, double tol,
+                       Index max_iter, Index power_steps, Index landmarks, std::uint64_t seed,
+                       double cache_bytes) {
+             return KernelOptions{count,      kernel_solver_named(solver),
+                                  single,     tol,
+                                  max_iter,   power_steps,
+                                  landmarks,  seed,
                                   cache_bytes};
            }),
            py::arg("count"), py::arg("solver"), py::arg("single"), py::arg("tol"),
@@ -73,6 +85,12 @@ void bind_kernel_pca(py::module_& module) {
   bind_map<float>(module, "KernelMap32");
   bind_map<double>(module, "KernelMap64");
   module.def("usable_memory_bytes", &usable_memory_bytes);
+
+  module.def("unit_rows", [](const View& x, const Run& run) -> py::object {
+    if (!x.sparse) return py::cast(run.execute(cost_of(x), [&] { return unit_rows(x); }));
+    require(x.sparse->by_rows, "the matrix must be compressed by rows");
+    return py::cast(run.execute(cost_of(x), [&] { return unit_row_values(*x.sparse); }));
+  });
 
   using Options = const KernelOptions&;
   module.def("fit_kernel_pca", [](const Kernel& kernel, const View& x, Options o, const Run& run) {

@@ -1,7 +1,7 @@
 #include "bindings/module.h"
 #include "bindings/state.h"
-#include "linalg/iterative.h"
-#include "linalg/orthonormal.h"
+#include "linalg/operator.h"
+#include "methods/power.h"
 #include "methods/svd.h"
 
 namespace dimfold {
@@ -11,27 +11,10 @@ py::tuple bound_power_iteration(const View& data, Index count, double tolerance,
                                 const Run& run) {
   require(count >= 0 && count <= data.rows, "the count is out of range");
   const Eigenpairs pairs = run.execute(cost_of(data, 100.0 * count), [&] {
-    Matrix matrix = symmetric_copy(data);
-    const double unit = unit_scale(matrix.cwiseAbs().maxCoeff());
-    matrix *= unit;
-    Iteration iteration{count, Accuracy::residual_only(tolerance), max_steps};
-    iteration.by_magnitude = true;
-    Eigenpairs found = power_iteration(dense_operator(matrix), iteration);
-    found.values /= unit;
-    fix_signs(found.vectors);
-    return found;
+    return dominant_pairs(data, count, tolerance, max_steps);
   });
-  return py::make_tuple(pairs.values, to_array(pairs.vectors.transpose(), false), pairs.converged);
-}
-
-Moments from_covariance(const View& data, double weight, double ddof) {
-  Moments m(data.cols, false);
-  m.rows = data.cols, m.weight = weight, m.scatter = symmetric_copy(data);
-  require(m.scatter.diagonal().minCoeff() >= 0, "a covariance cannot have a negative variance");
-  m.unit = unit_for(std::sqrt(m.scatter.cwiseAbs().maxCoeff()));
-  m.scatter = m.scatter * m.unit * (m.unit * (weight - ddof));
-  m.squares = m.scatter.diagonal();
-  return m;
+  return py::make_tuple(pairs.values, to_array(pairs.vectors.transpose(), false, run),
+                        pairs.converged);
 }
 
 void bind_moments(py::module_& module) {
@@ -51,11 +34,13 @@ void bind_moments(py::module_& module) {
       .def_readonly("rows", &Moments::rows)
       .def_readonly("weight", &Moments::weight)
       .def_property_readonly("mean", &Moments::mean)
-      .def("variances", &Moments::variances)
+      .def("deviations", &Moments::deviations)
       .def("covariance", &Moments::covariance)
       .def("state", [](const Moments& self) { return state_of(self); })
       .def_static("from_state", &moments_from)
-      .def_static("from_covariance", &from_covariance);
+      .def_static("from_covariance", [](const View& matrix, const Run& run) {
+        return run.execute(cost_of(matrix), [&] { return Moments::from_covariance(matrix); });
+      });
 }
 
 }  // namespace
@@ -67,8 +52,8 @@ void bind_linalg(py::module_& module) {
     require(count >= 0, "the count is out of range");
     const Svd parts =
         run.execute(cost_of(data, data.cols), [&] { return svd(data, count, single); });
-    return py::make_tuple(to_array(parts.left.transpose(), single), parts.values,
-                          to_array(parts.right, single));
+    return py::make_tuple(to_array(parts.left.transpose(), single, run), parts.values,
+                          to_array(parts.right, single, run));
   });
   module.def("pseudo_inverse", [](const View& data, const Run& run) {
     return run.execute(cost_of(data, data.rows), [&] { return pseudo_inverse(data); });

@@ -44,9 +44,27 @@ struct Run {
   void poll(const char* stage, double done) const;
 };
 
+// The operations of a job that is always long enough to let go of the GIL.
+constexpr double kLong = 1e12;
+
+// The value that Python calls by this name.
+template <class Enum>
+Enum named(const std::string& name, std::initializer_list<std::pair<const char*, Enum>> values) {
+  for (const auto& [known, value] : values) {
+    if (name == known) return value;
+  }
+  throw std::invalid_argument("'" + name + "' is not among the choices");
+}
+
 // About the operations of a job that spends `per_element` on each element.
 inline double cost_of(const View& data, double per_element = 0) {
   return double(data.rows) * double(data.cols) * (per_element + 16);
+}
+
+// A copy in float32 or float64, made with the threads of the run.
+inline py::array to_array(const View& from, bool single, const Run& run = {1}) {
+  return filled_array(from.rows, from.cols, single,
+                      [&](auto out) { run.execute(cost_of(from), [&] { copy(from, out); }); });
 }
 
 void bind_arrays(py::module_& module);

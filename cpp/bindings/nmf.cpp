@@ -6,10 +6,11 @@ namespace dimfold {
 namespace {
 
 NmfStart start_named(const std::string& name) {
-  constexpr const char* kNames[] = {"nndsvd", "nndsvda", "nndsvdar", "random", "custom"};
-  const auto found = std::find(std::begin(kNames), std::end(kNames), name);
-  require(found != std::end(kNames), "the start is unknown");
-  return NmfStart(found - std::begin(kNames));
+  return named<NmfStart>(name, {{"nndsvd", NmfStart::nndsvd},
+                                {"nndsvda", NmfStart::nndsvda},
+                                {"nndsvdar", NmfStart::nndsvdar},
+                                {"random", NmfStart::random},
+                                {"custom", NmfStart::given}});
 }
 
 NmfOptions make_options(double beta, bool multiplicative, std::pair<double, double> on_w,
@@ -37,7 +38,8 @@ py::tuple bound_fit(const View& data, NmfOptions options, Index rank, const std:
     if (!given) return fit_nmf(data, options, {});
     return fit_nmf(data, options, {to_dense(given->first.transposed()), to_dense(given->second)});
   });
-  return py::make_tuple(to_array(fit.components, options.single), fit.iterations, fit.converged);
+  return py::make_tuple(to_array(fit.components, options.single, run), fit.iterations,
+                        fit.converged);
 }
 
 py::tuple bound_scores(const View& data, const View& components, const NmfOptions& options,
@@ -48,7 +50,7 @@ py::tuple bound_scores(const View& data, const View& components, const NmfOption
     Call::report("solving for W", 0);
     return nmf_scores(data, components, options, with_error);
   });
-  return py::make_tuple(to_array(scores.w.transpose(), options.single), scores.error,
+  return py::make_tuple(to_array(scores.w.transpose(), options.single, run), scores.error,
                         scores.converged);
 }
 

@@ -64,8 +64,10 @@ void bind_sketch(py::module_& module) {
                          [&] { self.update(data, row_weights(weights, data)); });
            })
       .def_property_readonly("moments", [](const Sketch& self) { return self.moments; })
-      .def("fit", [](const Sketch& self,
-                     const Options& options) { return Fit{self.fit(options), options.single}; })
+      .def("fit",
+           [](const Sketch& self, const Options& options, const Run& run) {
+             return run.execute(kLong, [&] { return Fit{self.fit(options), options.single}; });
+           })
       .def("state", [](const Sketch& self) { return state_of(self); })
       .def_static("from_state", &sketch_from);
 }
@@ -99,7 +101,7 @@ void bind_pca(py::module_& module) {
       copy(image, out);
     };
     const Operator scatter{diagonal.columns(), apply, 1e12};
-    return run.execute(1e12,
+    return run.execute(kLong,
                        [&] { return Fit{fit_pca(diagonal, scatter, options), options.single}; });
   });
   module.def("fill_gaps", [](const View& data, const Matrix& components, const Vector& shares,

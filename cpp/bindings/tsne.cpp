@@ -7,27 +7,11 @@ namespace {
 
 using namespace tsne;
 
-constexpr double kLong = 1e9;  // operations: enough to release the GIL
-
 Metric metric_named(const std::string& name) {
-  if (name == "euclidean") return Metric::euclidean;
-  if (name == "cosine") return Metric::cosine;
-  require(name == "precomputed", "the metric is unknown");
-  return Metric::precomputed;
+  return named<Metric>(name, {{"euclidean", Metric::euclidean},
+                              {"cosine", Metric::cosine},
+                              {"precomputed", Metric::precomputed}});
 }
-
-// How distances become affinities.
-struct Neighbourhood {
-  Metric metric;
-  Index count;
-  double perplexity;
-
-  Affinities joint(const View& data) const {
-    const Affinities conditional =
-        conditional_affinities(neighbours_within(data, metric, count), perplexity);
-    return joint_affinities(conditional);
-  }
-};
 
 }  // namespace
 
@@ -69,8 +53,7 @@ void bind_tsne(py::module_& module) {
   });
   module.def("tsne_gradient", [](const View& data, const Neighbourhood& near, const View& map,
                                  double angle, const Run& run) {
-    auto at = run.execute(kLong, [&] { return gradient_at(near.joint(data), map, angle); });
-    return std::tuple(std::move(at.map), at.divergence);
+    return run.execute(kLong, [&] { return gradient_at(near.joint(data), map, angle); });
   });
 }
 

@@ -33,17 +33,6 @@ namespace {
 using Floats = Vec<float>;
 constexpr int kWidth = kLanes<float>;
 
-DIMFOLD_INLINE Floats root(Floats x) {
-#if defined(__AVX512F__)
-  return _mm512_maskz_sqrt_ps(0xffff, x);
-#elif defined(__AVX2__)
-  return _mm256_sqrt_ps(x);
-#else
-  DIMFOLD_UNROLL for (int i = 0; i < kWidth; ++i) x[i] = __builtin_sqrtf(x[i]);
-  return x;
-#endif
-}
-
 // Calls body(first, count) for each vector; `count` is a constant for all but the last.
 template <class T, class Body>
 DIMFOLD_INLINE void each_vector(Index count, const Body& body) {
@@ -118,12 +107,14 @@ void adam(const AdamStep& step, const float* gradient, Index count, float* weigh
                      (g * g * float(1 - kAdamSquareDecay) + 1e-35f);
     store(moments, m);
     store(moments + kWidth, v);
-    store(weights + j, load(weights + j) - rate * m / (root(v) + epsilon));
+    store(weights + j, load(weights + j) - rate * m / (square_root(v) + epsilon));
   }
 }
 
 // The value of one step on lines with these sums of squares. The floor keeps its inverse finite.
-DIMFOLD_INLINE Floats unit_of(Floats squares) { return root(squares + 1e-24f) * (1.0f / 32700); }
+DIMFOLD_INLINE Floats unit_of(Floats squares) {
+  return square_root(squares + 1e-24f) * (1.0f / 32700);
+}
 
 DIMFOLD_INLINE Vec<Pair> rounded_pair(Floats first, Floats second, Floats scale) {
   constexpr float rounder = FloatFormat<Floats>::rounder;
@@ -193,7 +184,7 @@ void round_columns(const Rows& a, Pair* out, float* units) {
 
 extern const AutoencoderKernels kAutoencoderKernels;
 constexpr AutoencoderKernels kAutoencoderKernels = {
-    activate<float>, activate<double>,          chain, narrow, residual, adam, round_rows,
-    round_columns,   product<Pair, Pair, float>};
+    {activate<float>, activate<double>}, chain, narrow, residual, adam, round_rows, round_columns,
+    product<Pair, Pair, float>};
 
 }  // namespace dimfold::DIMFOLD_ISA

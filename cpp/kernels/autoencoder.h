@@ -21,8 +21,10 @@ struct AdamStep {
 constexpr double kAdamMeanDecay = 0.9, kAdamSquareDecay = 0.999;
 
 struct AutoencoderKernels {
-  void (*activate_float)(Activation, float* values, Index count);
-  void (*activate_double)(Activation, double* values, Index count);
+  struct {
+    void (*f32)(Activation, float* values, Index count);
+    void (*f64)(Activation, double* values, Index count);
+  } activate;
   // errors *= the derivative of the activation where it gave `values`.
   void (*chain)(Activation, const float* values, float* errors, Index count);
   // out = values * factors.

@@ -13,12 +13,18 @@ extern const Kernels* active_kernels;
 
 inline const Kernels& kernels() { return *active_kernels; }
 
+// The member `f32` or `f64` of a table of kernels.
+template <class T, class Table>
+const auto& of_type(const Table& table) {
+  if constexpr (std::is_same_v<T, float>)
+    return table.f32;
+  else
+    return table.f64;
+}
+
 template <class T>
 const FloatKernels<T>& kernels_for() {
-  if constexpr (std::is_same_v<T, float>)
-    return kernels().f32;
-  else
-    return kernels().f64;
+  return of_type<T>(kernels());
 }
 
 // Lowest first.

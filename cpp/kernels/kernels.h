@@ -127,6 +127,8 @@ struct FloatKernels {
   void (*round)(const Rounding<T>&);
   void (*product)(const Product<T, T, T>&);
   void (*half_product)(const Product<T, Half, T>&);
+  // For fewer columns than fill a vector. They are stored as rows, `b_depth` apart.
+  void (*narrow_product)(const Product<T, T, T>&);
   // y[i * y_step] = the dot product of x with row i of A.
   void (*dots)(const T* a, Index a_row, Index rows, Index depth, const T* x, T* y, Index y_step);
   // Standard normals times `scale`: entries [0, count) of row `row` of the matrix named by `seed`.

@@ -12,9 +12,7 @@ DIMFOLD_INLINE V larger(V a, V b) {
 
 template <class T>
 DIMFOLD_INLINE auto first_lanes(Index count) {
-  Vec<T> lane;
-  DIMFOLD_UNROLL for (int i = 0; i < kLanes<T>; ++i) lane[i] = T(i);
-  return lane < T(count);
+  return lane_numbers<T>() < T(count);
 }
 
 template <bool Own, class T>

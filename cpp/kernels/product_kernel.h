@@ -125,33 +125,67 @@ void product(const Product<A, B, C>& p) {
   product_rows<1>(p);
 }
 
-template <int Rows, class T>
-DIMFOLD_INLINE void dot_rows(const T* a, Index a_row, Index depth, const T* x, T* y, Index y_step) {
-  Vec<T> sums[Rows] = {};
-  Index p = 0;
-  for (; p + kLanes<T> <= depth; p += kLanes<T>) {
-    const Vec<T> right = load(x + p);
-    DIMFOLD_UNROLL for (int i = 0; i < Rows; ++i) sums[i] += load(a + i * a_row + p) * right;
-  }
-  if (p < depth) {
-    const Vec<T> right = load_first(x + p, depth - p);
+// Lane i of totals[j] is the dot product of row i of A with row j of X.
+template <int Rows, int Cols, class T>
+DIMFOLD_INLINE void dot_tile(const T* a, Index a_row, const T* x, Index x_row, Index depth,
+                             Vec<T> (&totals)[Cols]) {
+  Vec<T> sums[Cols][Rows] = {};
+  const auto step = [&](Index p, Index count) __attribute__((always_inline)) {
+    Vec<T> right[Cols];
+    DIMFOLD_UNROLL for (int j = 0; j < Cols; ++j) right[j] = load_first(x + j * x_row + p, count);
     DIMFOLD_UNROLL for (int i = 0; i < Rows; ++i) {
-      sums[i] += load_first(a + i * a_row + p, depth - p) * right;
+      Vec<T> left = load_first(a + i * a_row + p, count);
+      if constexpr (Cols > 1) keep_in_register(left);
+      DIMFOLD_UNROLL for (int j = 0; j < Cols; ++j) sums[j][i] += left * right[j];
     }
-  }
-  const Vec<T> totals = lane_sums(sums);
-  DIMFOLD_UNROLL for (int i = 0; i < Rows; ++i) y[i * y_step] = totals[i];
+  };
+  Index p = 0;
+  for (; p + kLanes<T> <= depth; p += kLanes<T>) step(p, kLanes<T>);
+  if (p < depth) step(p, depth - p);
+  DIMFOLD_UNROLL for (int j = 0; j < Cols; ++j) totals[j] = lane_sums(sums[j]);
+}
+
+// Calls visit(row, count) on groups of rows, with the count as a type.
+template <int Most, class Visit>
+DIMFOLD_INLINE void for_each_group(Index rows, const Visit& visit) {
+  Index i = 0;
+  for (; i + Most <= rows; i += Most) visit(i, std::integral_constant<int, Most>{});
+  for (; i + 2 <= rows; i += 2) visit(i, std::integral_constant<int, 2>{});
+  if (i < rows) visit(i, std::integral_constant<int, 1>{});
 }
 
 template <class T>
 void dots(const T* a, Index a_row, Index rows, Index depth, const T* x, T* y, Index y_step) {
-  constexpr int group = kLanes<T> < 8 ? kLanes<T> : 8;
-  Index i = 0;
-  for (; i + group <= rows; i += group) {
-    dot_rows<group>(a + i * a_row, a_row, depth, x, y + i * y_step, y_step);
+  constexpr int most = kLanes<T> < 8 ? kLanes<T> : 8;
+  for_each_group<most>(rows, [&](Index row, auto count) __attribute__((always_inline)) {
+    Vec<T> totals[1];
+    dot_tile<count.value>(a + row * a_row, a_row, x, 0, depth, totals);
+    DIMFOLD_UNROLL for (int i = 0; i < count.value; ++i) y[(row + i) * y_step] = totals[0][i];
+  });
+}
+
+template <int Rows, int Cols, class T>
+void narrow_tile(const Product<T, T, T>& p, Index row, Index col) {
+  Vec<T> totals[Cols];
+  dot_tile<Rows>(p.a + row * p.a_row, p.a_row, p.b + col * p.b_depth, p.b_depth, p.depth, totals);
+  for (int j = 0; j < Cols; ++j) {
+    const Vec<T> sums = p.update == Update::subtract ? -totals[j] : totals[j];
+    const T bias = p.bias ? p.bias[col + j] : 0;
+    T* const c = p.c + row * p.c_row + col + j;
+    DIMFOLD_UNROLL for (int i = 0; i < Rows; ++i) {
+      c[i * p.c_row] = sums[i] + (p.update == Update::assign ? bias : c[i * p.c_row]);
+    }
   }
-  for (; i + 2 <= rows; i += 2) dot_rows<2>(a + i * a_row, a_row, depth, x, y + i * y_step, y_step);
-  if (i < rows) dot_rows<1>(a + i * a_row, a_row, depth, x, y + i * y_step, y_step);
+}
+
+template <class T>
+void narrow_product(const Product<T, T, T>& p) {
+  constexpr int most = kTileRows == 8 ? 8 : kLanes<T> < 4 ? kLanes<T> : 4;
+  for_each_group<most>(p.rows, [&](Index row, auto count) __attribute__((always_inline)) {
+    Index col = 0;
+    for (; col + 2 <= p.cols; col += 2) narrow_tile<count.value, 2>(p, row, col);
+    if (col < p.cols) narrow_tile<count.value, 1>(p, row, col);
+  });
 }
 
 template <class T>

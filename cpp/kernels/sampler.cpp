@@ -41,9 +41,7 @@ DIMFOLD_INLINE Floats radius(Words word) {
   const auto m = (Floats)((bits & 0x7fffff) + kRootHalfBits);
   const Floats s = (m - 1.f) / (m + 1.f), t = s * s;
   const Floats atanh = s + s * t * (1.f / 3 + t * (1.f / 5 + t * (1.f / 7 + t * (1.f / 9))));
-  Floats result = to_floats(-(bits >> 23)) * 1.38629436f - 4.f * atanh;
-  for (int i = 0; i < kLanes<float>; ++i) result[i] = __builtin_sqrtf(result[i]);
-  return result;
+  return square_root(to_floats(-(bits >> 23)) * 1.38629436f - 4.f * atanh);
 }
 
 // The top two bits choose a quarter turn, the next 22 an angle within pi/4 of it.
@@ -66,8 +64,7 @@ template <class T>
 void gaussians(std::uint64_t seed, std::uint32_t row, Index count, double scale, T* out) {
   constexpr int lanes = kLanes<float>;
   constexpr int kBatch = 4 * 32;
-  Words lane;
-  for (int i = 0; i < lanes; ++i) lane[i] = i;
+  const Words lane = lane_numbers<std::uint32_t>();
   for (Index first = 0; first < count; first += kBatch) {
     alignas(kVectorBytes) float batch[kBatch];
     for (int start = 0; start < kBatch / 2; start += kWays * lanes) {

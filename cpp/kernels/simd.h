@@ -63,6 +63,14 @@ DIMFOLD_INLINE void store(T* to, Vec<T> value) {
   *reinterpret_cast<Unaligned*>(to) = value;
 }
 
+// Keeps GCC from reading a vector from memory again for each of its uses.
+template <class V>
+DIMFOLD_INLINE void keep_in_register([[maybe_unused]] V& value) {
+#if defined(__AVX2__)
+  asm("" : "+v"(value));
+#endif
+}
+
 // The element need not exist.
 template <class T>
 DIMFOLD_INLINE void prefetch(const T* from, Index ahead) {
@@ -108,6 +116,25 @@ DIMFOLD_INLINE void store_first(T* to, Vec<T> value, Index count) {
     if (i < count) to[i] = value[i];
   }
 #endif
+}
+
+DIMFOLD_INLINE Vec<float> square_root(Vec<float> x) {
+#if defined(__AVX512F__)
+  return _mm512_maskz_sqrt_ps(0xffff, x);
+#elif defined(__AVX2__)
+  return _mm256_sqrt_ps(x);
+#elif defined(__x86_64__)
+  return _mm_sqrt_ps(x);
+#else
+  for (int i = 0; i < kLanes<float>; ++i) x[i] = __builtin_sqrtf(x[i]);
+  return x;
+#endif
+}
+
+template <class T>
+DIMFOLD_INLINE Vec<T> lane_numbers() {
+  static constexpr T kNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return load(kNumbers);
 }
 
 // Lanes First, First + 2, ... of a followed by b.
@@ -171,7 +198,7 @@ DIMFOLD_INLINE Vec<Pair> multiply_add(Vec<Pair> sum, Vec<Pair> a, Vec<Pair> b) {
   return sum;
 #elif defined(__AVX2__)
   sum += (Vec<Pair>)_mm256_madd_epi16((__m256i)a, (__m256i)b);
-  asm("" : "+x"(sum));  // keeps the compiler from reordering the sums into spills
+  keep_in_register(sum);  // keeps the compiler from reordering the sums into spills
   return sum;
 #elif defined(__x86_64__)
   return sum + (Vec<Pair>)_mm_madd_epi16((__m128i)a, (__m128i)b);

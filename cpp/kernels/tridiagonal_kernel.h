@@ -40,8 +40,7 @@ void bisect_vectors(const Tridiagonal& t, Index first, double* values) {
       }
     }
     DIMFOLD_UNROLL for (int v = 0; v < Vectors; ++v) {
-      DoubleBits rank;
-      for (int i = 0; i < lanes; ++i) rank[i] = t.size - (first + v * lanes + i);
+      const DoubleBits rank = t.size - (first + v * lanes) - lane_numbers<std::int64_t>();
       x[v] += (DoubleBits)below[v] < rank ? broadcast(step) : broadcast(-step);
     }
   }

@@ -8,7 +8,7 @@ namespace {
 
 using Doubles = Vec<double>;
 
-double descend(const Descent& job) {
+double descend(const MapStep& job) {
   constexpr float kLeastGain = 0.01f, kLongestStep = 5;
   const Floats origin = load(job.origin), zoom = load(job.zoom);
   Floats squares{};

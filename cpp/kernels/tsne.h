@@ -42,7 +42,7 @@ struct Attraction {
 };
 
 // One step with momentum, and a gain for each coordinate that grows while its direction holds.
-struct Descent {
+struct MapStep {
   Index count;  // of floats: whole groups
   const float *from, *attraction, *repulsion;
   float pull, push;  // the gradient is pull * attraction - push * repulsion
@@ -67,7 +67,7 @@ struct MapKernels {
 
 struct TsneKernels {
   MapKernels plane, space;
-  double (*descend)(const Descent&);  // returns the squared norm of the gradient
+  double (*descend)(const MapStep&);  // returns the squared norm of the gradient
   // Lists the positions of the values below `limit`, and returns their number. It reads whole
   // groups.
   Index (*list_below)(const float* values, Index count, float limit, std::int32_t* positions);

@@ -35,25 +35,6 @@ DIMFOLD_INLINE unsigned less_bits(Floats a, Floats b) {
 #endif
 }
 
-DIMFOLD_INLINE Floats square_root(Floats x) {
-#if defined(__AVX512F__)
-  return _mm512_maskz_sqrt_ps(0xffff, x);
-#elif defined(__AVX2__)
-  return _mm256_sqrt_ps(x);
-#elif defined(__x86_64__)
-  return _mm_sqrt_ps(x);
-#else
-  for (int i = 0; i < kWidth; ++i) x[i] = __builtin_sqrtf(x[i]);
-  return x;
-#endif
-}
-
-template <class T>
-DIMFOLD_INLINE Vec<T> lane_numbers() {
-  static constexpr T kNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-  return load(kNumbers);
-}
-
 template <int D>
 void fill_leaf(const float* points, const std::int32_t* members, Index count, float* leaf,
                MapCell& cell) {

@@ -160,7 +160,7 @@ void AffineMap::apply(const View& x, Block<T> z) const {
   std::atomic<bool> finite{true};
   const double row_operations = 2.0 * (inputs() + 8) * (outputs() + 8);
   // Long runs keep the prefetcher busy, and keep two threads from faulting in the same page.
-  const Index most = std::clamp<Index>(Index(4e8 / row_operations), 96, 1 << 13);
+  const Index most = std::clamp<Index>(Index(1.5e8 / row_operations), 96, 1 << 13);
   const Index grain = even_step(
       x.rows, std::min(most, std::max<Index>(ceil_div(x.rows, x.rows < 768 ? 4 : 8), 8)), 8);
   parallel_ranges(x.rows, grain, row_operations * x.rows / 2, [&](Index first, Index count) {
@@ -176,7 +176,7 @@ void reconstruction_errors(const View& x, const AffineMap& forward, const Affine
                            T* out) {
   const Index grain = std::clamp<Index>((1 << 16) / (x.cols + 1), 24, 1024);
   const double operations = 4.0 * x.rows * x.cols * (forward.outputs() + 8);
-  parallel_ranges(x.rows, grain, operations, [&](Index first, Index count) {
+  for_each_row_run(x, grain, operations, [&](Index first, Index count) {
     const View rows = x.middle_rows(first, count);
     Dense<T> scores(count, forward.outputs()), kept(count, x.cols);
     forward.apply<T>(rows, scores);

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <atomic>
+#include <stdexcept>
 
 #include "linalg/product.h"
+#include "runtime/parallel.h"
 
 namespace dimfold {
 
@@ -43,6 +45,18 @@ class AffineMap {
   mutable std::atomic<const Form<float>*> single_{nullptr};
   mutable std::atomic<const Form<double>*> double_{nullptr};
 };
+
+// Calls body(first, count) in parallel on runs of rows that it maps. An error for NaN or infinity
+// names the row in x, not in the run.
+template <class Body>
+void for_each_row_run(const View& x, Index grain, double operations, const Body& body) {
+  try {
+    parallel_ranges(x.rows, grain, operations, body);
+  } catch (const std::invalid_argument&) {
+    require_finite(x);
+    throw;
+  }
+}
 
 // |x - kept|^2 for each row.
 template <class T>

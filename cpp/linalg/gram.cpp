@@ -47,16 +47,23 @@ void GramBuilder::plan_batch(Index first, Index count) {
   }
 }
 
-// Loads a block's part of one float64 panel, centred and weighted.
-void GramBuilder::stage(Index b, Index col, const View& part, double* tile, Index stride) {
-  const Index cols = part.cols;
+// Centres and weights some columns of a block in place, up to the width of a float64 panel.
+void GramBuilder::centre(Index b, Index col, Index cols, double* tile, Index stride) {
   const RowBlock& block = batch_[b];
   alignas(64) double squares[24];
-  part.load(0, 0, block.rows, cols, tile, stride);
   kernels().centre({tile, stride, block.rows, cols, weights_ ? weights_ + block.first : nullptr,
                     root_weights_ + b * block_rows_, block.block_share, block.past_share,
                     &sums_[col], squares});
   for (Index j = 0; j < cols; ++j) result_.squares[col + j] += squares[j];
+}
+
+// Loads some columns of a block into float64 panels.
+void GramBuilder::stage(Index b, Index col, const View& part) {
+  double* panels = doubles_.data() + start_of(b, col);
+  part.load(0, 0, part.rows, part.cols, panels, width_, width_);
+  for (Index j = 0; j < part.cols; j += width_) {
+    centre(b, col + j, std::min(width_, part.cols - j), panels + j * part.rows, width_);
+  }
 }
 
 // Adds some columns of a block to the sums and squares, and rounds them. Plain data is read in
@@ -83,11 +90,10 @@ void GramBuilder::survey(Index b, Index col, const View& part) {
     tile.stride = padded_stride<T>(cols);
     T* staged = storage.reserve(block.rows * tile.stride);
     tile.tile = staged;
-    if (!weights_) stored.load(0, 0, block.rows, cols, staged, tile.stride);
+    (weights_ ? part : stored).load(0, 0, block.rows, cols, staged, tile.stride);
     if constexpr (sizeof(T) == 8) {
       for (Index j = 0, step = kernels().f64.panel_width; weights_ && j < cols; j += step) {
-        stage(b, col + j, part.block(0, j, block.rows, std::min(step, cols - j)), staged + j,
-              tile.stride);
+        centre(b, col + j, std::min(step, cols - j), staged + j, tile.stride);
       }
     }
   }
@@ -125,12 +131,11 @@ void GramBuilder::round(Index b, Index col, const ColumnSurvey<T>& tile, const d
     half_centre[j] = tile.tile[j] / 2, scale[j] = exact ? 2 : T(2 / step);
     bias[j] = T(-centres[j] * scale[j] / 2), steps[j] = 2 / double(scale[j]);
   }
-  const Index panel_size = block_rows_ / 2 * width_;
+
   kernels_for<T>().round({tile.tile, tile.stride, tile.rows, tile.cols, half_centre, scale, bias,
                           exact ? kDither<T>.none : kDither<T>.uniform,
                           Random(first_row_ + batch_[b].first).bits() + col,
-                          pairs_.data() + slot(b, col / width_) * panel_size,
-                          batch_blocks_ * panel_size, errors});
+                          pairs_.data() + start_of(b, col), depth_of(b) * width_, errors});
   for (Index j = 0; !exact && j < tile.cols; ++j) {
     rounding_squares_[col + j] += errors[j] * square(steps[j]);
     result_.noise[col + j] = std::max(result_.noise[col + j], square(steps[j]) / 4);
@@ -145,16 +150,15 @@ void GramBuilder::pack(Index panel, Index panels) {
   };
   // A staged tile, and one that is read twice, must stay in the cache.
   const bool streamed = mode_ == Mode::diagonal && !x_->left.down_columns();
-  const Index most = mode_ == Mode::float64 ? width_
-                     : streamed             ? kMostColumns
-                     : single(x_->left)     ? 240
-                                            : 96;
+  const Index most = streamed                                     ? kMostColumns
+                     : mode_ == Mode::float64 || single(x_->left) ? 240
+                                                                  : 96;
   const Index step = even_step(end - first, most, width_);
   for (Index b = 0; b < blocks_; ++b) {
     for (Index col = first; col < end; col += step) {
       const View part = x_->tile(batch_[b].first, col, batch_[b].rows, std::min(step, end - col));
       if (mode_ == Mode::float64) {
-        stage(b, col, part, doubles_.data() + slot(b, col / width_) * block_rows_ * width_, width_);
+        stage(b, col, part);
       } else {
         single(part) ? survey<float>(b, col, part) : survey<double>(b, col, part);
       }
@@ -162,46 +166,50 @@ void GramBuilder::pack(Index panel, Index panels) {
   }
 }
 
-// Adds the batch to the columns of the lower triangle that belong to this panel.
-void GramBuilder::multiply_panel(Index panel) {
+// Adds the batch to the columns of the lower triangle that belong to these panels. They stay in
+// the cache while the panels of the rows come from further away.
+void GramBuilder::multiply_panels(Index first_panel, Index panels) {
   const Kernels& kernel = kernels();
   const bool doubles = mode_ == Mode::float64;
-  const Index d = x_->cols(), col = panel * width_, depth = doubles ? block_rows_ : block_rows_ / 2;
-  // Meanwhile the next batch comes in from memory, each panel fetching a share to match its work.
+  const Index d = x_->cols();
+  const Index first = first_panel * width_, end = std::min(first + panels * width_, d);
+  // Meanwhile the next batch comes in from memory, each call fetching a share to match its work.
   const RowBlock& last = batch_[blocks_ - 1];
   const auto share = [&](Index from) {
-    return Index(double(blocks_ * block_rows_) * square(double(d - std::min(from, d)) / d));
+    return Index(double(blocks_ * block_rows_) * square(double(d - from) / d));
   };
   const Index sides = x_->right.cols ? 2 : 1;
+  const Index tiles = panels * ceil_div(d - (first + end - width_) / 2, kernel.tile_rows);
   const auto share_of = [&](const View& side) {
-    return side.prefetch_rows(last.first + last.rows + share(col + width_),
-                              share(col) - share(col + width_) + 1,
-                              ceil_div(d - col, kernel.tile_rows) * depth * blocks_ / sides);
+    return side.prefetch_rows(last.first + last.rows + share(end), share(first) - share(end) + 1,
+                              tiles * depth_of(0) * blocks_ / sides);
   };
   Prefetch streams[2] = {share_of(x_->left), share_of(x_->right)};
-  const auto add = [&](Index row, Index rows, Index cols) {
-    Prefetch& next = streams[row / width_ % sides];
+  Index calls = 0;
+  const auto add = [&](Index row, Index col, Index rows, Index cols) {
+    Prefetch* next = &streams[calls++ % sides];
     double* c = &result_.scatter(row, col);
     for (Index b = 0; b < blocks_; ++b) {
-      const Index left = slot(b, row / width_) * depth * width_ + row % width_;
-      const Index right = slot(b, panel) * depth * width_;
+      const Index left = start_of(b, row), right = start_of(b, col);
       if (doubles) {
         kernel.f64.product({doubles_.data() + left, 1, width_, doubles_.data() + right, width_, c,
-                            d, rows, cols, batch_[b].rows, Update::add, nullptr, &next});
+                            d, rows, cols, depth_of(b), Update::add, nullptr, next});
       } else {
         const double* steps = steps_.data() + b * panels_ * width_;
         kernel.pair_product({pairs_.data() + left, 1, width_, pairs_.data() + right, width_, c, d,
-                             rows, cols, ceil_div(batch_[b].rows, 2), Update::add, nullptr, &next,
-                             steps + row, steps + col});
+                             rows, cols, depth_of(b), Update::add, nullptr, next, steps + row,
+                             steps + col});
       }
     }
   };
-  const Index end = std::min(col + width_, d), stair = round_up(width_ / 3, kernel.tile_rows);
-  for (Index row = col; row < end; row += stair) {
-    const Index rows = std::min(stair, end - row);
-    add(row, rows, row + rows - col);
+  const Index stair = round_up(width_ / 3, kernel.tile_rows);
+  for (Index row = first; row < d; row += width_) {
+    const Index rows = std::min(width_, d - row);
+    for (Index col = first; col < std::min(end, row); col += width_) add(row, col, rows, width_);
+    for (Index i = 0; row < end && i < rows; i += stair) {
+      add(row + i, row, std::min(stair, rows - i), std::min(i + stair, rows));
+    }
   }
-  for (Index row = end; row < d; row += width_) add(row, std::min(width_, d - row), width_);
 }
 
 // Sums of bytes are exact integers, and stay so when they are moved to the rounded mean m. Only
@@ -228,7 +236,9 @@ Moments& GramBuilder::run(const Columns& x, const double* weights, Mode mode, bo
   x_ = &x, weights_ = weights, mode_ = mode, center_ = center, first_row_ = first_row;
   width_ = pairs ? kernels().f32.panel_width : kernels().f64.panel_width;
   panels_ = ceil_div(d, width_);
-  block_rows_ = mode == Mode::float64 ? 256 : diagonal && d > 240 ? 128 : kMostRows;
+  block_rows_ = mode == Mode::float64 ? (d > 1024 ? 128 : 256)
+                : diagonal && d > 240 ? 128
+                                      : kMostRows;
   // A scatter that outgrows the cache is swept once for several blocks.
   batch_blocks_ =
       std::min(ceil_div(x.rows(), block_rows_), diagonal || d <= 1024 ? 1 : kMostBlocks);
@@ -252,12 +262,13 @@ Moments& GramBuilder::run(const Columns& x, const double* weights, Mode mode, bo
   for (Index first = 0; first < x.rows(); first += batch_blocks_ * block_rows_) {
     const Index count = std::min(batch_blocks_ * block_rows_, x.rows() - first);
     plan_batch(first, count);
+    x.left.touch_rows(first + count, count), x.right.touch_rows(first + count, count);
     const Index grain = even_step(panels_, std::clamp<Index>(panels_ / 4, 5, 20));
     parallel_ranges(panels_, grain, 32.0 * count * d,
                     [&](Index panel, Index panels) { pack(panel, panels); });
     if (!diagonal) {
-      parallel_for(panels_, team_size(panels_, double(count + 8) * d * d),
-                   [&](Index panel, int) { multiply_panel(panel); });
+      parallel_ranges(panels_, std::clamp<Index>(panels_ / 12, 1, 4), double(count + 8) * d * d,
+                      [&](Index panel, Index panels) { multiply_panels(panel, panels); });
     }
     Call::checkpoint();
   }

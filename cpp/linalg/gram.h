@@ -24,15 +24,22 @@ class GramBuilder {
   };
 
   void plan_batch(Index first, Index count);
-  void stage(Index block, Index col, const View& part, double* tile, Index stride);
+  void centre(Index block, Index col, Index cols, double* tile, Index stride);
+  void stage(Index block, Index col, const View& part);
   template <class T>
   void survey(Index block, Index col, const View& part);
   template <class T>
   void round(Index block, Index col, const ColumnSurvey<T>& tile, const double* centres);
   void pack(Index first_panel, Index panels);
-  void multiply_panel(Index panel);
+  void multiply_panels(Index first_panel, Index panels);
   void recentre_bytes();
-  Index slot(Index block, Index panel) const { return panel * batch_blocks_ + block; }
+  // The panels of a block follow each other. Each has this many rows, or pairs of rows.
+  Index depth_of(Index block) const {
+    return ceil_div(batch_[block].rows, mode_ == Mode::float64 ? 1 : 2);
+  }
+  Index start_of(Index block, Index col) const {
+    return (block * panels_ * depth_of(0) + col / width_ * depth_of(block)) * width_ + col % width_;
+  }
 
   const Columns* x_;
   const double* weights_;

@@ -1,7 +1,5 @@
 #include "linalg/iterative.h"
 
-#include <numeric>
-
 #include "linalg/orthonormal.h"
 #include "linalg/product.h"
 #include "linalg/random.h"
@@ -34,11 +32,8 @@ Eigenpairs power_iteration(const Operator& op, const Iteration& iteration) {
     steps += pair.iterations, converged &= pair.converged;
   }
   const Eigenpairs pairs = rayleigh_ritz(op, found, count);
-  std::vector<Index> order(count);
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](Index i, Index j) {
-    return iteration.by_magnitude && std::abs(pairs.values[i]) > std::abs(pairs.values[j]);
-  });
+  const std::vector<Index> order =
+      descending_order(iteration.by_magnitude ? pairs.values.cwiseAbs() : pairs.values);
   for (Index i = 0; i < count; ++i) found.row(i) = pairs.vectors.row(order[i]);
   return {pairs.values(order), std::move(found), steps, converged};
 }

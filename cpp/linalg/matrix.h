@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <vector>
 
 #include "runtime/index.h"
 #include "runtime/memory.h"
@@ -76,6 +77,16 @@ constexpr Index even_step(Index total, Index most, Index multiple = 1) {
 inline double unit_scale(double magnitude) {
   return magnitude > 0 ? std::ldexp(1.0, -std::clamp(std::ilogb(magnitude), -1020, 1020)) : 1.0;
 }
+
+// 1 / |row|, with no overflow on the way, or 0 for a row of zeros.
+template <class Row>
+double inverse_length(const Row& row) {
+  const double unit = unit_scale(row.cwiseAbs().maxCoeff()), length = (row * unit).norm();
+  return length > 0 ? std::min(unit / length, 1e308) : 0;
+}
+
+// The positions of the keys from the greatest down. Ties keep their order.
+std::vector<Index> descending_order(const Vector& keys);
 
 // Copies the lower triangle over the upper.
 void mirror_lower(Matrix& matrix);

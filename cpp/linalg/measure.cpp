@@ -23,7 +23,7 @@ Mode choose_mode(const Columns& x, const double* weights, Detail detail) {
 Moments sum_runs(const Columns& x, const double* weights, Mode mode, bool center) {
   const Index n = x.rows(), d = x.cols();
   const double row_operations = double(d + 32) * (mode == Mode::diagonal ? 32 : d + 32);
-  const Index shortest = mode == Mode::diagonal || d <= 128 ? 512
+  const Index shortest = mode == Mode::diagonal || d <= 128 ? 256
                          : mode == Mode::float64            ? 1024
                                                             : 2048;
   const Index longest = std::clamp<Index>(Index(8e9 / row_operations), 4096, 1 << 16);

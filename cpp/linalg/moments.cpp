@@ -12,7 +12,19 @@ Moments::Moments(Index columns, bool diagonal) : diagonal(diagonal) {
   origin = offset = squares = Vector::Zero(columns);
 }
 
-Vector Moments::variances(double ddof) const { return squares / (weight - ddof) / unit / unit; }
+Moments Moments::from_covariance(const View& matrix) {
+  Moments m(matrix.cols, false);
+  m.rows = matrix.cols, m.weight = 1, m.scatter = symmetric_copy(matrix);
+  if (m.scatter.diagonal().minCoeff() < 0) {
+    throw std::invalid_argument("a covariance cannot have a negative variance");
+  }
+  m.unit = unit_for(std::sqrt(m.scatter.cwiseAbs().maxCoeff()));
+  m.scatter = m.scatter * m.unit * m.unit;
+  m.squares = m.scatter.diagonal();
+  return m;
+}
+
+Vector Moments::deviations() const { return (squares / weight).cwiseSqrt() / unit; }
 
 Matrix Moments::covariance(double ddof) const {
   if (scatter.size() == 0) throw std::invalid_argument("these moments hold no covariance");

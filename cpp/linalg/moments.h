@@ -15,6 +15,8 @@ enum class Detail {
 struct Moments {
   Moments() = default;
   Moments(Index columns, bool diagonal);
+  // With a mean of zero and a weight of 1.
+  static Moments from_covariance(const View& matrix);
 
   bool diagonal = false;
   std::int64_t rows = 0;
@@ -31,7 +33,7 @@ struct Moments {
 
   Index columns() const { return origin.size(); }
   Vector mean() const { return origin + offset; }
-  Vector variances(double ddof) const;
+  Vector deviations() const;  // with ddof 0; in range even where their squares are not
   Matrix covariance(double ddof) const;
   Moments of_columns(Index first, Index count) const;
 

@@ -22,7 +22,7 @@ void fused_pass(const View& x, const View& in, Block<double> out) {
   const Index n = x.rows, d = x.cols, b = in.rows;
   const Index stride = padded_stride<T>(d), score_stride = padded_stride<T>(b);
   const Index fitting = (256 << 10) / (stride * Index{sizeof(T)}) & ~Index{7};
-  const Index height = std::clamp<Index>(fitting, x.down_columns() ? 64 : b > 16 ? 48 : 24, 256);
+  const Index height = std::clamp<Index>(fitting, x.down_columns() ? 64 : 48, 256);
   const double operations = 4.0 * n * d * (b + 4);
   const Index runs = std::max(std::clamp<Index>(n / 1024, 1, 8), Index(operations / 4e9)) * 2;
   const Index step = round_up(ceil_div(n, runs), height);

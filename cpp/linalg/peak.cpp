@@ -10,7 +10,7 @@
 namespace dimfold {
 
 std::map<std::string, double> peak_rates() {
-  constexpr Index kTasks = 64, kRounds = 1 << 17, kRun = 1 << 17;
+  constexpr Index kTasks = 64, kRounds = 1 << 17, kRun = 1 << 17, kFresh = 64 << 20;
   const auto best_rate = [](double per_task, const auto& task) {
     double best = 0;
     for (int attempt = 0; attempt < 5; ++attempt) {
@@ -33,6 +33,11 @@ std::map<std::string, double> peak_rates() {
     for (int pass = 0; pass < 64; ++pass)
       kernel.f64.dots(memory.data(), 6144, 8, 6144, memory.data(), sums, 1);
   };
+  const auto touch = [](Index) {  // too large for malloc to keep, so the pages are always new
+    Buffer<char> block;
+    volatile char* bytes = block.reserve(kFresh);
+    for (Index at = 0; at < kFresh; at += 4096) bytes[at] = 1;
+  };
   const double cache = [&] {
     const Call alone(1);
     return best_rate(64.0 * 8 * 6144 * 8, reread);
@@ -41,6 +46,7 @@ std::map<std::string, double> peak_rates() {
           {"float32", best_rate(singles, [&](Index) { kernel.f32.spin(kRounds); })},
           {"float64", best_rate(singles / 2, [&](Index) { kernel.f64.spin(kRounds); })},
           {"int16", best_rate(singles * 2, [&](Index) { kernel.pair_spin(kRounds); })},
+          {"fresh", best_rate(kFresh, touch)},
           {"read", best_rate(32.0 * kRun, read)}};
 }
 

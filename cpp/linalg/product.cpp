@@ -103,22 +103,10 @@ void Packed<T>::multiply(const T* a, Index a_row, Index first, Index depth, Bloc
       kernel.product(with(panels_.data() + (j - borrowed_cols_) * depth_, width));
     }
   }
-  constexpr Index kGroup = 8;  // rows of A stay in L1 while each remaining column meets them
-  for (Index i = 0; panel_cols_ < cols_ && i < c.rows; i += kGroup) {
-    const Index rows = std::min(kGroup, c.rows - i);
-    for (Index j = panel_cols_; j < cols_; ++j) {
-      T sums[kGroup];
-      const T* column = rest_.data() + (j - panel_cols_) * padded_stride<T>(depth_) + first;
-      kernel.dots(a + i * a_row, a_row, rows, depth, column, sums, 1);
-      for (Index r = 0; r < rows; ++r) {
-        T& entry = c.row(i + r)[j];
-        if (update == Update::assign)
-          entry = bias ? sums[r] + bias[j] : sums[r];
-        else
-          entry += update == Update::add ? sums[r] : -sums[r];
-      }
-    }
-  }
+  if (panel_cols_ == cols_) return;
+  kernel.narrow_product({a, a_row, 1, rest_.data() + first, padded_stride<T>(depth_),
+                         c.data + panel_cols_, c.stride, c.rows, cols_ - panel_cols_, depth, update,
+                         bias ? bias + panel_cols_ : bias});
 }
 
 template <class T>
@@ -133,7 +121,9 @@ void Packed<T>::multiply(const View& a, Block<T> c, Update update, const T* bias
   const Index step = even_step(depth_, kRowBytes / sizeof(T), 16), stride = padded_stride<T>(step);
   for (Index i = 0; i < c.rows; i += height) {
     const Block<T> out = c.middle_rows(i, std::min(height, c.rows - i));
-    Prefetch next = a.prefetch_rows(i + height, height, steps(height));
+    // The stream brings in A, or C where that is much the larger.
+    Prefetch next =
+        (cols_ > 2 * depth_ ? View(c) : a).prefetch_rows(i + height, height, steps(height));
     for (Index p = 0; p == 0 || p < depth_; p += step) {
       const Index depth = std::min(step, depth_ - p);
       if (!plain) a.load(i, p, out.rows, depth, staging.reserve(height * stride), stride);

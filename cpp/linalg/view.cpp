@@ -146,10 +146,17 @@ View View::scaled_rows(Vector factors) const {
 Prefetch View::prefetch_rows(Index first, Index count, Index steps) const {
   count = std::min(count, rows - first);
   const auto base = reinterpret_cast<std::uintptr_t>(data);
-  const bool contiguous = col_bytes == size_of(dtype) && row_bytes == cols * col_bytes;
-  if (!contiguous || count <= 0 || steps <= 0) return {reinterpret_cast<std::uintptr_t>(this), 0};
+  if (!contiguous() || count <= 0 || steps <= 0) return {reinterpret_cast<std::uintptr_t>(this), 0};
   const Index step = std::min<Index>(ceil_div(count * row_bytes, steps), 64);
   return {base + first * row_bytes, std::uintptr_t(step)};
+}
+
+void View::touch_rows(Index first, Index count) const {
+  constexpr Index kMappedAtOnce = 1 << 16;  // by one fault, on Linux
+  const Index end = std::min(first + count, rows) * row_bytes;
+  for (Index at = first * row_bytes; contiguous() && at < end; at += kMappedAtOnce) {
+    [[maybe_unused]] const char byte = *static_cast<const volatile char*>(data + at);
+  }
 }
 
 namespace {

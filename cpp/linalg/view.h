@@ -104,6 +104,7 @@ struct View {
 
   bool adjusted() const { return shift || row_scale || col_scale; }
   bool exact_in_float() const { return dtype == Dtype::f32 || size_of(dtype) <= 2; }
+  bool contiguous() const { return col_bytes == size_of(dtype) && row_bytes == cols * col_bytes; }
   bool down_columns() const { return !sparse && std::abs(row_bytes) < std::abs(col_bytes); }
   // The elements themselves, if they are aligned, unadjusted, of type T and contiguous in each row.
   template <class T>
@@ -114,6 +115,8 @@ struct View {
   }
   // Covers these rows, where they exist and are contiguous, in `steps` steps. Else it stands still.
   Prefetch prefetch_rows(Index first, Index count, Index steps) const;
+  // A prefetch skips the pages of a file that are not mapped yet. This maps those of such rows.
+  void touch_rows(Index first, Index count) const;
 
   // Copies a tile to `out`, in whole vectors: `out_row` must leave room for that, as padded_stride
   // does. With a `panel_width`, each so many columns go to a panel of height * out_row elements.

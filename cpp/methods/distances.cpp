@@ -1,7 +1,5 @@
 #include "methods/distances.h"
 
-#include <stdexcept>
-
 #include "kernels/dispatch.h"
 #include "linalg/moments.h"
 #include "runtime/parallel.h"
@@ -22,17 +20,12 @@ void for_each_run(const View& x, const AffineMap& whiten, Index width, double* o
                   const Then& then) {
   const Index k = whiten.outputs();
   const Index grain = std::clamp<Index>((1 << 16) / (width + 1) / 24 * 24, 24, 960);
-  try {
-    parallel_ranges(x.rows, grain, 2.0 * x.rows * x.cols * (k + 8), [&](Index first, Index count) {
-      Dense<T> scores = allocate<T>(count, k);
-      whiten.apply<T>(x.middle_rows(first, count), scores);
-      for (Index i = 0; i < count; ++i) out[first + i] = squared_length(scores.data() + i * k, k);
-      then(first, scores);
-    });
-  } catch (const std::invalid_argument&) {
-    require_finite(x);  // names the row in x, not in the run
-    throw;
-  }
+  for_each_row_run(x, grain, 2.0 * x.rows * x.cols * (k + 8), [&](Index first, Index count) {
+    Dense<T> scores = allocate<T>(count, k);
+    whiten.apply<T>(x.middle_rows(first, count), scores);
+    for (Index i = 0; i < count; ++i) out[first + i] = squared_length(scores.data() + i * k, k);
+    then(first, scores);
+  });
 }
 
 }  // namespace

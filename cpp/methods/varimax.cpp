@@ -1,7 +1,5 @@
 #include "methods/varimax.h"
 
-#include <numeric>
-
 #include "kernels/dispatch.h"
 #include "linalg/orthonormal.h"
 #include "linalg/product.h"
@@ -81,10 +79,7 @@ Varimax varimax(const View& loadings, bool normalize, double tolerance, Index ma
 
   factors = product(turns, scaled.transposed());
   const Vector signs = fix_signs(factors), lengths = factors.rowwise().squaredNorm();
-  std::vector<Index> order(k);
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(),
-                   [&](Index a, Index b) { return lengths[a] > lengths[b]; });
+  const std::vector<Index> order = descending_order(lengths);
   Matrix rotation = allocate(k, k);
   for (Index j = 0; j < k; ++j) rotation.col(j) = signs[order[j]] * turns.row(order[j]).transpose();
   return {product(loadings, rotation), rotation, converged};

@@ -9,7 +9,8 @@ import numpy as np
 from . import _checks, _core
 from ._errors import ConvergenceWarning, warn
 from ._fields import Field, Floats, Precise, Record, Scalar, derived
-from ._input import Array, Table, read
+from ._input import Array, Table
+from ._rows import by_rows
 from ._transformer import Reconstructor
 
 if TYPE_CHECKING:
@@ -187,7 +188,7 @@ class Autoencoder(Reconstructor):
         table = self._read_training(X)
         options = self._options(table.shape[0])
         with self._running() as run:
-            fit = _core.fit_autoencoder(_by_rows(table), options, run)
+            fit = _core.fit_autoencoder(by_rows(table), options, run)
         if not fit.converged:
             warn(
                 f"Autoencoder was still improving after {options.max_epochs} epoch(s); "
@@ -232,8 +233,7 @@ class Autoencoder(Reconstructor):
             _checks.integer("a width in hidden", width, 1)
         _checks.choice("activation", self.activation, ACTIVATIONS)
         _checks.choice("precision", self.precision, ("mixed", "float32"))
-        if not (_checks.is_real(self.learning_rate) and 0 < self.learning_rate < np.inf):
-            _checks.refuse("learning_rate", self.learning_rate, "a finite number above 0")
+        _checks.positive("learning_rate", self.learning_rate)
         if not (_checks.is_real(self.validation_fraction) and 0 <= self.validation_fraction < 1):
             _checks.refuse("validation_fraction", self.validation_fraction, "in [0, 1)")
         _checks.real("noise", self.noise)
@@ -281,18 +281,11 @@ class Autoencoder(Reconstructor):
         return _core.Network(tuple(_core.AffineMap(*layer) for layer in layers), self.activation_)
 
     def _transform(self, table: Table) -> Array:
-        return self._encoder.apply(_by_rows(table), table.single, self._run)
+        return self._encoder.apply(by_rows(table), table.single, self._run)
 
     def _inverse_transform(self, table: Table) -> Array:
-        return self._decoder.apply(_by_rows(table), table.single, self._run)
+        return self._decoder.apply(by_rows(table), table.single, self._run)
 
     def _reconstruction_error(self, table: Table) -> Array:
-        data = _by_rows(table)
+        data = by_rows(table)
         return self._encoder.reconstruction_errors(data, self._decoder, table.single, self._run)
-
-
-def _by_rows(table: Table) -> Any:
-    """The data in a form whose rows are cheap to read one by one."""
-    if table.kind == "sparse" and table.matrix.format != "csr":
-        return read(table.matrix.tocsr()).data
-    return table.data

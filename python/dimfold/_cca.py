@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,8 +10,18 @@ import numpy as np
 from . import _checks, _core
 from ._errors import warn
 from ._fields import Names, Precise, Record, Scalar, derived, read_only
-from ._input import Array, Table, cast, read, read_weights, require_kind, require_same_names
+from ._input import (
+    Array,
+    Table,
+    cast,
+    read,
+    read_weights,
+    require_kind,
+    require_same_names,
+    squares,
+)
 from ._linear import Affine, LinearModel
+from ._stream import moments_of
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -205,13 +216,15 @@ class CCA(LinearModel):
         require_kind(table, self._kinds, "CCA")
         targets = self._read_known_targets(y, table.vector)
         _require_rows(targets, table)
-        truth = targets.data.astype(np.float64)
-        if not np.isfinite(truth).all():
-            raise ValueError("y contains NaN or infinity; values must be finite")
-        weights = read_weights(sample_weight, len(truth))
-        missed = np.average((truth - self._predict(table)) ** 2, 0, weights)
-        total = np.average((truth - np.average(truth, 0, weights)) ** 2, 0, weights)
-        return float(1 - np.divide(missed, total, out=np.sign(missed), where=total > 0).mean())
+        weights = read_weights(sample_weight, table.shape[0])
+        if not (table.shape[0] if weights is None else weights.any()):
+            raise ValueError("score needs at least one row whose weight is not zero")
+        measure = partial(moments_of, weights=weights, diagonal=True, run=self._run, threads=0)
+        spread = measure(targets).deviations()
+        errors = measure(read(np.subtract(targets.data, self._predict(table), dtype=np.float64)))
+        missed = np.hypot(errors.deviations(), errors.mean)
+        ratios = np.divide(missed, spread, out=np.sign(missed), where=spread > 0)
+        return float(1 - squares(ratios).mean())
 
     @derived
     def coef_(self) -> Array:

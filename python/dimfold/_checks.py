@@ -40,6 +40,22 @@ def real(name: str, value: Any, low: float = 0.0) -> float:
     return float(value)
 
 
+def positive(name: str, value: Any, others: str = "") -> None:
+    if not (is_real(value) and 0 < value < math.inf):
+        refuse(name, value, f"{others}a finite number above 0")
+
+
+def fraction(name: str, value: Any) -> float:
+    if not (is_real(value) and 0 < value < 1):
+        refuse(name, value, "in (0, 1)")
+    return float(value)
+
+
+def share(name: str, value: Any) -> None:
+    if not (is_real(value) and 0 <= value <= 1):
+        refuse(name, value, "a number from 0 to 1")
+
+
 def flag(name: str, value: object) -> bool:
     if not isinstance(value, (bool, np.bool_)):
         refuse(name, value, "True or False")

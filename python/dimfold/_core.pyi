@@ -62,7 +62,7 @@ class Sparse:
     def canonical(self) -> bool:
         """Whether the indices of every line rise strictly."""
 
-def require_finite(data: Data) -> None: ...
+def require_finite(data: Data, run: Run) -> None: ...
 
 # Linear algebra
 
@@ -95,7 +95,7 @@ class Moments:
     def weight(self) -> float: ...
     @property
     def mean(self) -> Array: ...
-    def variances(self, ddof: float) -> Array: ...
+    def deviations(self) -> Array: ...
     def covariance(self, ddof: float) -> Array: ...
     def state(self) -> dict[str, Array]:
         """Plain float64 arrays, which `from_state` checks for consistency."""
@@ -103,7 +103,7 @@ class Moments:
     @staticmethod
     def from_state(state: dict[str, Array]) -> Moments: ...
     @staticmethod
-    def from_covariance(matrix: Array, weight: float, ddof: float) -> Moments:
+    def from_covariance(matrix: Array, run: Run) -> Moments:
         """With zero mean. ValueError unless the matrix is symmetric and finite."""
 
 def scatter_product(
@@ -174,7 +174,7 @@ class Sketch:
     def moments(self) -> Moments:
         """A copy of the stream's diagonal moments."""
 
-    def fit(self, options: PcaOptions) -> PcaFit:
+    def fit(self, options: PcaOptions, run: Run) -> PcaFit:
         """Uses `count` (at most the rank) and `single`."""
 
     def state(self) -> dict[str, Array]: ...

@@ -38,7 +38,7 @@ class Covariance:
     --------
     >>> import dimfold
     >>> total = dimfold.Covariance().update([[0, 0], [2, 2]]).update([[4, 4]])
-    >>> total.matrix().tolist()
+    >>> total.matrix().round(9).tolist()
     [[4.0, 4.0], [4.0, 4.0]]
     """
 

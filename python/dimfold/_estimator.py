@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -36,7 +36,7 @@ class Estimator:
     _defaults: ClassVar[dict[str, Any]] = {}  # of the arguments of `__init__`
     _fields: ClassVar[dict[str, Field[Any]]] = {}
     _values: dict[str, Any] = {}  # noqa: RUF012 - by field; replaced, never changed
-    _cache: dict[str, Any]  # of `derived` properties
+    _cache: dict[str, Any] = {}  # noqa: RUF012 - of `derived` properties; each fit has its own
 
     def __init_subclass__(cls) -> None:
         members = {name: item for base in cls.__mro__[::-1] for name, item in vars(base).items()}
@@ -50,9 +50,12 @@ class Estimator:
             cls._defaults = {name: given.get(name, ...) for name in names}
 
     def __setattr__(self, name: str, value: Any) -> None:
-        # Maps depend on parameters such as `whiten`, as well as on the fit.
+        if self._values and name in self._defaults:
+            with suppress(NotFittedError):
+                _ = self._fitted  # deferred work belongs to the parameters that it was given
         object.__setattr__(self, name, value)
-        object.__setattr__(self, "_cache", {})
+        if self._values:  # maps depend on parameters such as `whiten`, as well as on the fit
+            object.__setattr__(self, "_cache", {})
 
     def __repr__(self) -> str:
         shown = ((name, repr(value)) for name, value in self.get_params().items())

@@ -203,6 +203,34 @@ class SparseRows(Field[Any]):
         return read(csr_array((data, indices, starts), shape)).matrix
 
 
+class Rows(SparseRows):
+    """Rows that are dense or sparse, as they were given."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._dense = Floats(*self.shape)
+        self.name = self._dense.name = name
+        self.nullable = True
+
+    def freeze(self, value: Any) -> Any:
+        return super().freeze(value) if hasattr(value, "tocsr") else self._dense.freeze(value)
+
+    def write(self, value: Any, record: Record) -> None:
+        (super().write if hasattr(value, "tocsr") else self._dense.write)(value, record)
+
+    def read(self, record: Record) -> Any:
+        return (super().read if self.name in record.attributes else self._dense.read)(record)
+
+
+class Indices(Floats):
+    """An int64 array."""
+
+    def freeze(self, value: Any) -> Any:
+        return read_only(np.asarray(value, np.int64))
+
+    def read(self, record: Record) -> Any:
+        return record.take(self.name, *self.shape, kinds="i")
+
+
 class derived(Generic[T]):
     """A read-only property that is computed once per fit and per setting of the parameters."""
 

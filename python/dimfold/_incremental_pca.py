@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _checks, _core
 from ._fields import Precise
-from ._input import Table
+from ._input import Table, squares
 from ._principal import checked_weights
 from ._probabilistic import ProbabilisticModel
 from ._stream import WIDEST_SQUARE, Stream
@@ -134,4 +134,4 @@ class IncrementalPCA(ProbabilisticModel):
 
     def _solve(self, stream: Stream, run: _core.Run) -> dict[str, Any]:
         fields = super()._solve(stream, run)
-        return {**fields, "var_": stream.read(lambda moments: moments.variances(0))}
+        return {**fields, "var_": squares(stream.read(_core.Moments.deviations))}

@@ -137,6 +137,12 @@ def cast(values: Array, dtype: np.dtype[Any]) -> Array:
         return values.astype(dtype, copy=False)
 
 
+def squares(values: Array) -> Array:
+    """Variances from standard deviations. They can leave the range of float64 too."""
+    with np.errstate(over="ignore", under="ignore"):
+        return values * values
+
+
 def _is_single(dtype: np.dtype[Any]) -> bool:
     return dtype.char in "fe" or (dtype.kind == "V" and dtype.name == "bfloat16")
 
@@ -153,6 +159,9 @@ def _real(X: Array, name: str = "X") -> Array:
     dtype = X.dtype
     if (dtype.kind in "fiub" and dtype.itemsize <= 8) or _is_single(dtype):
         return X if dtype.isnative else X.astype(dtype.newbyteorder("="))
+    for kind in set(map(type, X.flat)) if dtype.kind == "O" else ():
+        if issubclass(kind, (complex, np.complexfloating, str, bytes)):  # NumPy would convert these
+            raise ValueError(f"{name} must hold real numbers, got {kind.__name__} in dtype object")
     if dtype.kind in "fO":
         return X.astype(FLOAT64)
     if dtype.kind == "c":

@@ -10,6 +10,7 @@ import numpy as np
 
 from . import _core
 from ._input import FLOAT64, Array, Table, cast, read
+from ._rows import by_rows, rows_of
 
 NATIVE = ("rbf", "laplacian", "poly", "sigmoid")
 EXPLICIT = ("linear", "cosine")  # their features are the rows, so they need no n×n matrix
@@ -27,19 +28,19 @@ class Kernel(NamedTuple):
     def native(self, offset: float = 0.0) -> _core.Kernel:
         return _core.Kernel(self.name, self.gamma, self.degree, self.coef0, offset)
 
-    def features(self, table: Table, points: Any = None) -> Table:
+    def features(self, table: Table, run: _core.Run, points: Any = None) -> Table:
         """What a linear map takes, unless the kernel is native. `points` default to the rows."""
         if self.name in ("linear", "precomputed"):
             return table
-        _core.require_finite(table.data)
+        _core.require_finite(table.data, run)
         if self.name == "cosine":
-            return read(_unit_rows(rows_of(table).astype(FLOAT64)))
+            return read(_unit_rows(table, run))
         return read(self._call_on_pairs(_dense(rows_of(table)), _dense(points)))
 
     def fit(self, table: Table, options: _core.KernelOptions, run: _core.Run) -> Any:
         if self.name in NATIVE:
-            return _core.fit_kernel_pca(self.native(), _by_rows(table), options, run)
-        features = self.features(table).data
+            return _core.fit_kernel_pca(self.native(), by_rows(table), options, run)
+        features = self.features(table, run).data
         if self.name not in EXPLICIT:
             return _core.fit_kernel_pca_to_matrix(features, options, run)
         fit = _core.fit_kernel_pca_to_features(features, options, run)
@@ -54,7 +55,7 @@ class Kernel(NamedTuple):
     ) -> Any:
         if self.name in NATIVE:
             return _core.fit_preimage(self.native(), scores, table.data, alpha, options, run)
-        features = self.features(read(scores)).data
+        features = self.features(read(scores), run).data
         if self.name in EXPLICIT:
             return _core.fit_preimage_to_features(features, table.data, alpha, run)
         return _core.fit_preimage_to_matrix(features, table.data, alpha, run)
@@ -91,7 +92,7 @@ class Expansion:
     def __call__(self, table: Table) -> Array:
         if self._kernel.name not in NATIVE:
             return self._through_features(table)
-        data = _by_rows(table)
+        data = by_rows(table)
         if self._single and table.single:
             result = self._map32.apply(data, self._run)
             if result is not None:
@@ -104,11 +105,13 @@ class Expansion:
         if self._kernel.name in ("linear", "precomputed"):
             self._affine.apply(table.data, out, self._run)
             return out
-        _core.require_finite(table.data)
+        _core.require_finite(table.data, self._run)
         rows = rows_of(table)
         step = max(1, len(out) if table.kind == "sparse" else _BLOCK_ELEMENTS // (len(weights) + 1))
         for start in range(0, len(out), step):
-            features = self._kernel.features(read(rows[start : start + step]), self._points)
+            features = self._kernel.features(
+                read(rows[start : start + step]), self._run, self._points
+            )
             if features.shape[1] != len(weights):
                 raise ValueError("the weights do not fit the points")
             block = np.empty((features.shape[0], out.shape[1]))
@@ -132,17 +135,6 @@ class Expansion:
         return _core.KernelMap64(kernel, points.data, *self._arrays, self._run)
 
 
-def rows_of(table: Table) -> Any:
-    """The ndarray, or the SciPy matrix as CSR."""
-    return table.matrix.tocsr() if table.kind == "sparse" else table.data
-
-
-def _by_rows(table: Table) -> Any:
-    """The data for the core, which reads sparse rows fastest from CSR."""
-    by_columns = table.kind == "sparse" and table.matrix.format != "csr"
-    return read(rows_of(table)).data if by_columns else table.data
-
-
 def _dense(rows: Any) -> Any:
     if rows is None:
         return None
@@ -150,16 +142,9 @@ def _dense(rows: Any) -> Any:
     return rows.astype(FLOAT64, order="C")
 
 
-def _unit_rows(rows: Any) -> Any:
-    """Scales each row to length 1 in place, by way of its largest entry. Zero rows stay."""
-    if isinstance(rows, np.ndarray):
-        rows = np.ascontiguousarray(rows)  # so that the sums do not depend on the layout
-        peaks = np.maximum(rows.max(axis=1), -rows.min(axis=1))
-        rows /= np.where(peaks > 0, peaks, 1)[:, None]
-        rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows)).clip(1)[:, None]
-        return rows
-    counts = np.diff(rows.indptr)
-    peaks = abs(rows).max(axis=1).toarray().ravel()
-    rows.data /= np.where(peaks > 0, peaks, 1).repeat(counts)
-    rows.data /= np.sqrt(np.ravel(rows.multiply(rows).sum(axis=1))).clip(1).repeat(counts)
-    return rows
+def _unit_rows(table: Table, run: _core.Run) -> Any:
+    values = _core.unit_rows(by_rows(table), run)
+    if table.kind == "dense":
+        return values
+    rows = rows_of(table)
+    return type(rows)((values, rows.indices, rows.indptr), rows.shape)

@@ -10,17 +10,16 @@ import numpy as np
 
 from . import _checks, _core
 from ._errors import NotFittedError, warn, warn_unconverged
-from ._fields import Field, Floats, Precise, Record, Scalar, SparseRows, derived, read_only
+from ._fields import Field, Floats, Indices, Precise, Rows, Scalar, derived, read_only
 from ._input import Array, Table, cast, read
-from ._kernel_functions import EXPLICIT, NATIVE, Expansion, Kernel, rows_of
+from ._kernel_functions import EXPLICIT, NATIVE, Expansion, Kernel
+from ._rows import rows_of
 from ._transformer import InvertibleTransformer
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-_SOLVERS = {"auto": 0, "dense": 1, "arpack": 2, "krylov": 2, "randomized": 3}
-
-
+_SOLVERS = ("auto", "dense", "arpack", "krylov", "randomized")
 _INVERSE_FIELDS = (
     "X_transformed_fit_",
     "mean_",
@@ -29,32 +28,6 @@ _INVERSE_FIELDS = (
     "inverse_offset_",
     "inverse_single_",
 )
-
-
-class _Rows(SparseRows):
-    """Rows that are dense or sparse, as they were given."""
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._dense = Floats(*self.shape)
-        self.name = self._dense.name = name
-        self.nullable = True
-
-    def freeze(self, value: Any) -> Any:
-        return super().freeze(value) if hasattr(value, "tocsr") else self._dense.freeze(value)
-
-    def write(self, value: Any, record: Record) -> None:
-        (super().write if hasattr(value, "tocsr") else self._dense.write)(value, record)
-
-    def read(self, record: Record) -> Any:
-        return (super().read if self.name in record.attributes else self._dense.read)(record)
-
-
-class _Indices(Floats):
-    def freeze(self, value: Any) -> Any:
-        return read_only(np.asarray(value, np.int64))
-
-    def read(self, record: Record) -> Any:
-        return record.take(self.name, *self.shape, kinds="i")
 
 
 class KernelPCA(InvertibleTransformer):
@@ -131,8 +104,8 @@ class KernelPCA(InvertibleTransformer):
 
     eigenvalues_ = Precise("k")
     eigenvectors_ = Floats("n", "k")
-    X_fit_: Field[Any] = _Rows("m", "d")
-    landmark_indices_ = _Indices("m", optional=True)
+    X_fit_: Field[Any] = Rows("m", "d")
+    landmark_indices_ = Indices("m", optional=True)
     n_iter_ = Scalar(int)
     kernel_, gamma_, degree_, coef0_ = Scalar(str), Scalar(float), Scalar(float), Scalar(float)
     # The two expansions. `single` says that float32 arithmetic is accurate enough.
@@ -142,6 +115,7 @@ class KernelPCA(InvertibleTransformer):
     inverse_weights_ = Precise("g", "d", optional=True)
     inverse_centre_ = Precise("g", optional=True)
     inverse_offset_, inverse_single_ = Scalar(float, optional=True), Scalar(bool, optional=True)
+    alpha_ = Scalar(float, optional=True)
 
     _kinds = ("dense", "sparse")
 
@@ -232,7 +206,8 @@ class KernelPCA(InvertibleTransformer):
             return self.inverse_weights_
         # These kernels regress on their features; the dual is the residual over the penalty.
         residual = np.asarray(self.X_fit_ - decoder(read(self._fitted["X_transformed_fit_"])))
-        return read_only(cast(residual / (self.alpha or math.inf), self._dtype))
+        alpha = self._fitted.get("alpha_", self.alpha)
+        return read_only(cast(residual / (alpha or math.inf), self._dtype))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -286,7 +261,7 @@ class KernelPCA(InvertibleTransformer):
     def _options(self, table: Table, name: str) -> _core.KernelOptions:
         (n, d), count = table.shape, self.n_components
         if name == "precomputed" and n != d:
-            _core.require_finite(table.data)
+            _core.require_finite(table.data, self._run)
             raise ValueError(f"a precomputed kernel must be a square matrix, got shape {(n, d)}")
         if count is not None and count > n:
             _checks.refuse("n_components", count, f"from 1 to n_samples={n}")
@@ -300,15 +275,16 @@ class KernelPCA(InvertibleTransformer):
                     f"the kernel matrix of {n} rows does not fit in memory, so each step computes "
                     "it again; n_landmarks gives a far faster approximation"
                 )
+        draws = self.n_landmarks is not None or self.eigen_solver == "randomized"
         return _core.KernelOptions(
             count=count or -1,
-            solver=_SOLVERS[self.eigen_solver],
+            solver=self.eigen_solver,
             single=table.single and name not in ("cosine", "callable"),  # these give float64
             tol=float(self.tol),
             max_iter=self.max_iter or 0,
             power_steps=7 if self.iterated_power == "auto" else int(self.iterated_power),
             landmarks=self.n_landmarks or 0,
-            seed=_checks.seed(self.random_state),
+            seed=_checks.seed(self.random_state) if draws else 0,
             cache_bytes=cache,
         )
 
@@ -357,6 +333,7 @@ class KernelPCA(InvertibleTransformer):
         return {
             "X_transformed_fit_": scores if landmarks is None else scores[landmarks],
             "mean_": mean,
+            "alpha_": float(self.alpha),
             "inverse_weights_": weights,
             "inverse_centre_": centre,
             "inverse_offset_": offset,
@@ -385,8 +362,7 @@ class KernelPCA(InvertibleTransformer):
     @derived
     def _decoder(self) -> Expansion:
         values = self._fitted
-        parts = ("inverse_weights_", "inverse_centre_", "inverse_offset_", "inverse_single_")
-        if not all(name in values for name in (*parts, "X_transformed_fit_", "mean_")):
+        if not all(name in values for name in _INVERSE_FIELDS):
             raise NotFittedError("there is no inverse; fit with fit_inverse_transform=True")
         return self._expansion(values["X_transformed_fit_"], "inverse_", values["mean_"])
 

@@ -243,8 +243,7 @@ class NMF(InvertibleTransformer):
         _checks.real("alpha_W", self.alpha_W)
         if self.alpha_H != "same":
             _checks.real("alpha_H, unless 'same',", self.alpha_H)
-        if not (_checks.is_real(self.l1_ratio) and 0 <= self.l1_ratio <= 1):
-            _checks.refuse("l1_ratio", self.l1_ratio, "a number from 0 to 1")
+        _checks.share("l1_ratio", self.l1_ratio)
         _checks.flag("shuffle", self.shuffle)
         _checks.choice("missing", self.missing, ("raise", "impute"))
         if self.random_state is not None and not _checks.is_generator(self.random_state):

@@ -177,8 +177,8 @@ class PCA(ProbabilisticModel):
             raise ValueError("n_components='mle' needs the number of rows; pass a Covariance")
         options.single, options.ddof, options.count = table.single, 0.0, table.shape[1]
         _solvers.set_size(options, self.n_components, table.shape)
-        moments = _core.Moments.from_covariance(table.data, 1.0, 0.0)
         with self._running() as run:
+            moments = _core.Moments.from_covariance(table.data, run)
             fit = _solvers.checked(_core.fit_pca_to_moments(moments, options, run))
         if np.hypot.reduce(fit.singular_values, initial=0) > 1.001 * fit.norm:
             raise ValueError("cov must be positive semidefinite, but it has negative eigenvalues")

@@ -251,6 +251,10 @@ class PrincipalModel(LinearModel):
         if not (is_zca or isinstance(self.whiten, (bool, np.bool_))):
             _checks.refuse("whiten", self.whiten, "True, False or 'zca'")
 
+    def _check_loaded(self) -> None:
+        for name in "total_weight_", "degrees_of_freedom_":
+            _checks.positive(name, self._values.get(name, 1))
+
     @staticmethod
     def _is_deferred(values: dict[str, Any]) -> bool:
         return "_stream" in values and "components_" not in values

@@ -66,9 +66,7 @@ class ProbabilisticModel(PrincipalModel):
         True
         """
         fitted = self._fitted
-        if not (_checks.is_real(alpha) and 0 < alpha < 1):
-            _checks.refuse("alpha", alpha, "in (0, 1)")
-        alpha = float(alpha)
+        alpha = _checks.fraction("alpha", alpha)
         if X is not None:
             t2, errors = (np.ravel(f(X)) for f in (self.hotelling_t2, self.reconstruction_error))
             return (

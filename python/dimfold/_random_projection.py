@@ -104,7 +104,7 @@ class RandomProjection(LinearModel):
         table, count = self._read_training(X), self.n_components
         count = _safe_count(table.shape, self.eps) if count == "auto" else int(count)
         if table.kind != "dask":
-            _core.require_finite(table.data)
+            _core.require_finite(table.data, self._run)
         if count > table.shape[1]:
             warn(f"n_components={count} exceeds n_features={table.shape[1]}: nothing is reduced")
         seed = _checks.seed(self.random_state)
@@ -180,8 +180,8 @@ class RandomProjection(LinearModel):
         super()._check_params()
         if self.n_components != "auto":
             _checks.integer("n_components, unless 'auto',", self.n_components, 1)
-        elif not (_checks.is_real(self.eps) and 0 < self.eps < 1):
-            _checks.refuse("eps", self.eps, "in (0, 1)")
+        else:
+            _checks.fraction("eps", self.eps)
         _checks.flag("compute_inverse_components", self.compute_inverse_components)
 
     def _forward(self) -> Affine:
@@ -372,5 +372,5 @@ class SparseRandomProjection(RandomProjection):
         """table @ factor.T, which is sparse if the table is."""
         if table.kind == "dense":
             return _core.project_sparse(table.data, factor.data, table.single, self._run)
-        _core.require_finite(table.data)
+        _core.require_finite(table.data, self._run)
         return table.matrix @ factor.matrix.T.astype(table.dtype)

@@ -1,4 +1,4 @@
-"""A bounded number of rows from a table of any kind and size."""
+"""Access to a table of any kind by its rows."""
 
 from typing import Any
 
@@ -6,6 +6,17 @@ import numpy as np
 
 from . import _checks
 from ._input import Table, read
+
+
+def rows_of(table: Table) -> Any:
+    """The ndarray, or the SciPy matrix as CSR."""
+    return table.matrix.tocsr() if table.kind == "sparse" else table.data
+
+
+def by_rows(table: Table) -> Any:
+    """The data for the core, which reads sparse rows fastest from CSR."""
+    by_columns = table.kind == "sparse" and table.matrix.format != "csr"
+    return read(rows_of(table)).data if by_columns else table.data
 
 
 def sample_rows(table: Table, most: int, random_state: Any) -> Table:

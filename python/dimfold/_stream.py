@@ -78,7 +78,7 @@ class Stream:
     def fit(self, options: _core.PcaOptions, run: _core.Run) -> _core.PcaFit:
         with self._lock:
             if isinstance(self._native, _core.Sketch):
-                return self._native.fit(options)
+                return self._native.fit(options, run)
             return _core.fit_pca_to_moments(self._native, options, run)
 
     def state(self) -> tuple[dict[str, Array], int | None, bool]:

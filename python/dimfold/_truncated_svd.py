@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from . import _checks, _solvers
 from ._estimator import column_fields
 from ._fields import Precise, Scalar
-from ._input import read
+from ._input import read, squares
 from ._linear import Affine, LinearModel
 from ._stream import moments_of
 
@@ -102,14 +104,15 @@ class TruncatedSVD(LinearModel):
             # Taking the mean's part out of σ² would cancel, so the scores are measured instead.
             draft = self._twin({**column_fields(table.shape[1], None), **fields})
             scores = read(draft._map_rows(LinearModel._transform, table, options.count))
-            variances = moments_of(scores, None, True, run, threads).variances(0)
-            total = moments_of(table, None, True, run, threads).variances(0).sum()
+            deviations = moments_of(scores, None, True, run, threads).deviations()
+            columns = moments_of(table, None, True, run, threads).deviations()
+        total = max(np.hypot.reduce(columns), np.hypot.reduce(deviations)) or 1.0
         return self._commit(
             table,
             **fields,
             singular_values_=fit.singular_values,
-            explained_variance_=variances,
-            explained_variance_ratio_=variances / (max(total, variances.sum()) or 1.0),
+            explained_variance_=squares(deviations),
+            explained_variance_ratio_=squares(deviations / total),
             solver_=fit.solver,
         )
 

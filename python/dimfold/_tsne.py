@@ -9,6 +9,7 @@ import numpy as np
 from . import _checks, _core
 from ._fields import Floats, Scalar
 from ._input import FLOAT32, Array, Table, read
+from ._rows import by_rows
 from ._transformer import Transformer
 
 if TYPE_CHECKING:
@@ -136,7 +137,7 @@ class TSNE(Transformer):
         n, precomputed = table.shape[0], self.metric == "precomputed"
         if self.perplexity >= n:
             _checks.refuse("perplexity", self.perplexity, f"less than n_samples={n}")
-        data = _distances(table) if precomputed else _features(table)
+        data = by_rows(table) if precomputed else _features(table)
         count = n - 1 if self.method == "exact" else _neighbour_count(self.perplexity, n - 1)
         near = _core.TsneNeighbourhood(self.metric, count, self.perplexity)
         early_rate = self._rate(n, self.early_exaggeration)
@@ -174,7 +175,7 @@ class TSNE(Transformer):
         count = _neighbour_count(perplexity, len(embedding))
         near = _core.TsneNeighbourhood(metric, count, perplexity)
         if metric == "precomputed":
-            known = queries = _distances(table)
+            known = queries = by_rows(table)
         else:
             known = np.require(self.X_fit_, requirements=["C", "A"])
             queries = table.data if table.kind == "dense" else _features(table)
@@ -206,10 +207,10 @@ class TSNE(Transformer):
     def _check_params(self) -> None:
         super()._check_params()
         _checks.integer("n_components", self.n_components, 1, 3)
-        _require_positive("perplexity", self.perplexity)
+        _checks.positive("perplexity", self.perplexity)
         _checks.real("early_exaggeration", self.early_exaggeration, 1.0)
         if not (isinstance(self.learning_rate, str) and self.learning_rate == "auto"):
-            _require_positive("learning_rate", self.learning_rate, "'auto' or ")
+            _checks.positive("learning_rate", self.learning_rate, "'auto' or ")
         _checks.integer("max_iter", self.max_iter, 250)
         _checks.integer("n_iter_without_progress", self.n_iter_without_progress, -1)
         _checks.real("min_grad_norm", self.min_grad_norm)
@@ -219,18 +220,12 @@ class TSNE(Transformer):
         if isinstance(self.init, str) or self.init is None:
             _checks.choice("init", self.init, ("pca", "random"))
         _checks.choice("method", self.method, ("barnes_hut", "exact"))
-        if not (_checks.is_real(self.angle) and 0 <= self.angle <= 1):
-            _checks.refuse("angle", self.angle, "a number from 0 to 1")
+        _checks.share("angle", self.angle)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
         return tags
-
-
-def _require_positive(name: str, value: Any, others: str = "") -> None:
-    if not (_checks.is_real(value) and 0 < value < np.inf):
-        _checks.refuse(name, value, f"{others}a finite number above 0")
 
 
 def _neighbour_count(perplexity: float, available: int) -> int:
@@ -244,7 +239,3 @@ def _features(table: Table) -> Array:
     if table.kind == "dense":
         return np.array(source, dtype, order="C")
     return source.astype(dtype, copy=False).toarray(order="C")  # type: ignore[no-any-return]
-
-
-def _distances(table: Table) -> Any:
-    return table.data if table.kind == "dense" else read(table.matrix.tocsr()).data

@@ -18,21 +18,8 @@ Index pairs(Index count) { return ceil_div(count, 2); }
 void multiply_panels(const Rows& a, const Panels<float>& b, bool biased, const Rows& out) {
   for (Index p = 0; p < b.count(); ++p) {
     const float* bias = biased ? b.data(p) + a.cols * b.width(p) : nullptr;
-    kernels().f32.product({a.data,
-                           a.stride,
-                           1,
-                           b.data(p),
-                           b.width(p),
-                           out.data + b.first(p),
-                           out.stride,
-                           a.rows,
-                           b.cols(p),
-                           a.cols,
-                           Update::assign,
-                           bias,
-                           {},
-                           {},
-                           {}});
+    kernels().f32.product({a.data, a.stride, 1, b.data(p), b.width(p), out.data + b.first(p),
+                           out.stride, a.rows, b.cols(p), a.cols, Update::assign, bias});
   }
 }
 

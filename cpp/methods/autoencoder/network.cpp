@@ -8,12 +8,9 @@
 namespace dimfold {
 namespace {
 
-void activate(Activation activation, float* values, Index count) {
-  kernels().autoencoder->activate_float(activation, values, count);
-}
-
-void activate(Activation activation, double* values, Index count) {
-  kernels().autoencoder->activate_double(activation, values, count);
+template <class T>
+void activate(Activation activation, T* values, Index count) {
+  of_type<T>(kernels().autoencoder->activate)(activation, values, count);
 }
 
 // Room for two layers' values, which take turns as input and output.
@@ -70,12 +67,13 @@ void Network::apply_block(View x, Block<T> z) const {
 template <class Body>
 void Network::for_each_block(const View& x, Index width, const Body& body) const {
   const Index most = std::clamp<Index>((1 << 18) / (width + 1), x.sparse ? 96 : 24, 768);
-  try {
-    parallel_ranges(x.rows, most / 24 * 24, operations_ * x.rows, body);
-  } catch (const std::invalid_argument&) {
-    require_finite(x);  // names the position in the whole input, not in a block
-    throw std::invalid_argument("the input is so large that the network overflows");
-  }
+  for_each_row_run(x, most / 24 * 24, operations_ * x.rows, [&](Index first, Index count) {
+    try {
+      body(first, count);
+    } catch (const std::invalid_argument&) {
+      throw std::invalid_argument("the input is so large that the network overflows");
+    }
+  });
 }
 
 template <class T>

@@ -88,7 +88,7 @@ double Trainer::propagate_group(const Pass& pass, Index first, Index count) {
     const Rows out = in(l + 1);
     const Activation activation = activation_after(l);
     layers_[l].forward(in(l), out);
-    for (Index i = 0; i < count; ++i) kernel.activate_float(activation, row_of(out, i), out.cols);
+    for (Index i = 0; i < count; ++i) kernel.activate.f32(activation, row_of(out, i), out.cols);
   }
   layers_[last].forward(in(last), errors(last));
   double loss = 0;
@@ -135,7 +135,12 @@ double Trainer::step(const Index* rows, Index count, double rate, double noise,
                       float(rate * root / (1 - std::pow(kAdamMeanDecay, steps))),
                       float(kAdamEpsilon * root)};
   for_each_panel(&Layer::panels, 2.0 * count + 64, [&](Index l, Index panel) {
-    layers_[l].descend(panel, inputs_[l].rows(0, count), errors_[l].rows(0, count), adam);
+    const Rows inputs = inputs_[l].rows(0, count);
+    // Adam moves every weight by about the rate, so an output moves in step with the number of its
+    // inputs.
+    AdamStep own = adam;
+    own.rate *= std::min(1.0, 4096.0 / inputs.cols);
+    layers_[l].descend(panel, inputs, errors_[l].rows(0, count), own);
   });
   return loss;
 }

@@ -1,7 +1,6 @@
 // With each side whitened, the canonical pairs are the singular vectors of the cross-covariance.
 #include "methods/cca/cca.h"
 
-#include <numeric>
 #include <stdexcept>
 
 #include "linalg/orthonormal.h"
@@ -162,10 +161,7 @@ struct Problem {
       values = values.cwiseProduct(standardise_scores(right, v));
       if (rounded) values = measured_correlations(left, u, right, v);
       values = values.cwiseMax(0.0).cwiseMin(1.0);
-      std::vector<Index> order(found);
-      std::iota(order.begin(), order.end(), 0);
-      std::stable_sort(order.begin(), order.end(),
-                       [&](Index i, Index j) { return values[i] > values[j]; });
+      const std::vector<Index> order = descending_order(values);
       for (Index i = 0; i < found; ++i) {
         a.row(i) = u.row(order[i]), b.row(i) = v.row(order[i]);
         fit.correlations[i] = values[order[i]];

@@ -1,5 +1,6 @@
 #include "methods/cca/side.h"
 
+#include "linalg/cholesky.h"
 #include "linalg/product.h"
 #include "methods/whitening.h"
 
@@ -7,38 +8,6 @@ namespace dimfold {
 namespace {
 
 constexpr double kMostResidual = 5e-4;
-
-// Replaces A = L L' by the inverse of L, unless a pivot is below `least`. It reads the lower
-// triangle. With B the inverse: L21 = A21 B11', and B21 = -B22 L21 B11.
-bool invert_cholesky(Block<double> a, double least) {
-  const Index n = a.rows;
-  if (n > 16) {
-    const Index top = round_up(n / 2, 8), rest = n - top;
-    const Block<double> first = a.block(0, 0, top, top), below = a.block(top, 0, rest, top),
-                        last = a.block(top, top, rest, rest);
-    if (!invert_cholesky(first, least)) return false;
-    const Matrix l = product(below, View(first).transposed());
-    multiply(l, l.transpose(), last, Update::subtract);
-    if (!invert_cholesky(last, least)) return false;
-    below.eigen().setZero(), a.block(0, top, top, rest).eigen().setZero();
-    multiply(last, product(l, first), below, Update::subtract);
-    return true;
-  }
-  for (Index i = 0; i < n; ++i) {
-    double *row = a.row(i), pivot = row[i], l[16] = {};
-    for (Index j = 0; j < i; ++j) {
-      for (Index p = 0; p <= j; ++p) l[j] += row[p] * a.row(j)[p];
-      pivot -= square(l[j]);
-    }
-    if (!(pivot > least)) return false;
-    std::fill_n(row, n, 0.0);
-    row[i] = 1 / std::sqrt(pivot);
-    for (Index j = 0; j < i; ++j) {
-      for (Index p = 0; p <= j; ++p) row[p] -= row[i] * l[j] * a.row(j)[p];
-    }
-  }
-  return true;
-}
 
 }  // namespace
 

@@ -87,29 +87,13 @@ class BlockedSamples {
   T* block(Index b) const { return storage_.data() + b * height_ * kBlock; }
 
   void apply_contrast(T* tile, Index rows, Index cols, T* slopes) const {
-    if constexpr (sizeof(T) == 4)
-      kernels().ica->f32(contrast_, alpha_, tile, rows, cols, slopes);
-    else
-      kernels().ica->f64(contrast_, alpha_, tile, rows, cols, slopes);
+    of_type<T> (*kernels().ica)(contrast_, alpha_, tile, rows, cols, slopes);
   }
 
   static void panel_product(const T* a, Index a_row, Index a_depth, const T* b, Index b_depth,
                             Index depth, Block<T> c, Update update) {
-    kernels_for<T>().product({a,
-                              a_row,
-                              a_depth,
-                              b,
-                              b_depth,
-                              c.data,
-                              c.stride,
-                              c.rows,
-                              c.cols,
-                              depth,
-                              update,
-                              {},
-                              {},
-                              {},
-                              {}});
+    kernels_for<T>().product(
+        {a, a_row, a_depth, b, b_depth, c.data, c.stride, c.rows, c.cols, depth, update});
   }
 
   // sums += Z g(Z' W'): a vector holds several sources of one sample.

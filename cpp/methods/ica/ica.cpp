@@ -1,6 +1,5 @@
 #include "methods/ica/ica.h"
 
-#include <numeric>
 #include <stdexcept>
 #include <utility>
 
@@ -101,9 +100,7 @@ Matrix sorted_rows(const Rotation& rotation, const Vector& deviations) {
   for (Index i = 0; !white && i < size; ++i) {
     keys[i] = rotation.rows.row(i).cwiseAbs2().dot(variances);
   }
-  std::vector<Index> order(size);
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](Index i, Index j) { return keys[i] > keys[j]; });
+  const std::vector<Index> order = descending_order(keys);
   return rotation.rows(order, Eigen::seqN(0, size));
 }
 

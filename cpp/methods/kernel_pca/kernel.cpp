@@ -9,10 +9,7 @@ namespace {
 
 template <class T>
 const PairKernels<T>& pair_kernels() {
-  if constexpr (sizeof(T) == 4)
-    return kernels().kernel_pca->f32;
-  else
-    return kernels().kernel_pca->f64;
+  return of_type<T>(*kernels().kernel_pca);
 }
 
 // |x|^2 + |y|^2 - 2 x.y errs by epsilon |x|^2, and so the RBF kernel by gamma times that. Past this

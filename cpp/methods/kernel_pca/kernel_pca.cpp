@@ -16,6 +16,7 @@ constexpr double kSingleEpsilon = std::numeric_limits<float>::epsilon();
 struct Spectrum {
   Eigenpairs pairs;
   Vector means;
+  double negative = 0;  // if positive, the size of the negative values, which may be the greatest
 };
 
 Index count_of(const KernelOptions& options, Index size) {
@@ -39,7 +40,8 @@ bool wants_dense(const KernelOptions& options, Index size) {
 Spectrum solve_dense(Matrix matrix, const KernelOptions& options) {
   const Index count = count_of(options, matrix.rows());
   Vector means = centre_kernel(matrix);
-  return {symmetric_eigen(std::move(matrix), count), std::move(means)};
+  const double negative = -matrix.trace();
+  return {symmetric_eigen(std::move(matrix), count), std::move(means), negative};
 }
 
 // The operator is H K H, where H = I - 11'/n. `magnitude` is about that of an entry.
@@ -83,7 +85,7 @@ bool is_final(const Spectrum& spectrum, const KernelOptions& options) {
 // The norm of the errors in an n x n matrix whose entries each err by about `entry_error`.
 double noise_of(const Spectrum& spectrum, double entry_error, double epsilon) {
   const Vector& values = spectrum.pairs.values;
-  const double top = values.size() ? values.cwiseAbs().maxCoeff() : 0;
+  const double top = values.size() ? std::max(values.cwiseAbs().maxCoeff(), spectrum.negative) : 0;
   return 2 * std::sqrt(double(spectrum.means.size())) * entry_error + epsilon * top;
 }
 

@@ -1,81 +1,9 @@
 // Ridge regression from the scores back to the data.
-#include "linalg/eigen.h"
+#include "linalg/cholesky.h"
 #include "methods/kernel_pca/landmarks.h"
-#include "runtime/call.h"
 
 namespace dimfold {
 namespace {
-
-constexpr Index kStep = 96;
-
-// The inverse of the Cholesky factor of a small block, or nothing if a pivot is not above `floor`.
-std::optional<Matrix> inverse_factor(Matrix l, double floor) {
-  Matrix inverse = Matrix::Identity(l.rows(), l.rows());
-  for (Index i = 0; i < l.rows(); ++i) {
-    for (Index j = 0; j < i; ++j) {
-      l(i, j) = (l(i, j) - l.row(i).head(j).dot(l.row(j).head(j))) * inverse(j, j);
-      inverse.row(i).head(j + 1) -= l(i, j) * inverse.row(j).head(j + 1);
-    }
-    const double pivot = l(i, i) - l.row(i).head(i).squaredNorm();
-    if (!(pivot > floor)) return {};
-    inverse.row(i) /= std::sqrt(pivot);
-  }
-  return inverse;
-}
-
-// Blocked Cholesky, A = L L'. L goes below the diagonal blocks, and the rest of A stays. Returns
-// the inverses of the diagonal blocks of L, or nothing if A is not clearly positive definite.
-std::vector<Matrix> factorize(Matrix& a, double floor) {
-  const Index n = a.rows();
-  std::vector<Matrix> inverses;
-  for (Index j = 0; j < n; j += kStep) {
-    Call::report("pre-images", double(j) / n);
-    const Index b = std::min(kStep, n - j), below = n - j - b;
-    Matrix panel = to_dense(a.block(j, j, n - j, b));
-    multiply(a.block(j, 0, n - j, j), a.block(j, 0, b, j).transpose(), Block<double>(panel),
-             Update::subtract);
-    std::optional<Matrix> inverse = inverse_factor(panel.topRows(b), floor);
-    if (!inverse) return {};
-    multiply(panel.bottomRows(below), inverse->transpose(),
-             Block<double>(a.block(j + b, j, below, b)));
-    inverses.push_back(std::move(*inverse));
-  }
-  return inverses;
-}
-
-// Solves (A + alpha I) X = B for a symmetric A, by least squares if that is singular.
-Matrix solve_ridge(Matrix a, double alpha, Matrix b) {
-  const Index n = a.rows();
-  if (n == 0) return b;
-  a.diagonal().array() += alpha;
-  const double rounding = kEpsilon * a.diagonal().cwiseAbs().maxCoeff(), floor = 8 * n * rounding;
-  // For a positive definite kernel every true pivot is at least alpha.
-  const std::vector<Matrix> inverses =
-      factorize(a, alpha > rounding ? std::min(floor, alpha / 2) : floor);
-  if (inverses.empty()) {
-    a.transposeInPlace();
-    const Eigenpairs pairs = symmetric_eigen(std::move(a), n);
-    Vector factors(n);
-    for (Index i = 0; i < n; ++i)
-      factors[i] = std::abs(pairs.values[i]) > floor ? 1 / pairs.values[i] : 0;
-    const Matrix along = product(pairs.vectors, b);
-    return product(pairs.vectors.transpose(), View(along).scaled_rows(factors));
-  }
-  for (Index j = 0; j < n; j += kStep) {
-    const Block<double> part = b.middleRows(j, std::min(kStep, n - j));
-    multiply(a.block(j, 0, part.rows, j), b.topRows(j), part, Update::subtract);
-    part.eigen() = product(inverses[j / kStep], part);
-    Call::checkpoint();
-  }
-  for (Index j = (n - 1) / kStep * kStep; j >= 0; j -= kStep) {
-    const Block<double> part = b.middleRows(j, std::min(kStep, n - j));
-    part.eigen() = product(inverses[j / kStep].transpose(), part);
-    multiply(a.block(j, 0, part.rows, j).transpose(), part, Block<double>(b.topRows(j)),
-             Update::subtract);
-    Call::checkpoint();
-  }
-  return b;
-}
 
 Vector mean_of(const View& x) { return measure(x, nullptr, Detail::diagonal).mean(); }
 

@@ -163,7 +163,7 @@ class Hals {
   Random random_;
 };
 
-// Iterates until the fit ends, or until T is too coarse to go on, which it returns.
+// Iterates until the fit ends. True if it stopped because T is too coarse to go on.
 template <class T>
 bool iterate(const Problem& p, Factors& factors, NmfFit& fit) {
   Hals<T> hals(p, factors);

@@ -25,10 +25,7 @@ constexpr Index kWindow = 10;
 
 template <class T>
 const NmfFloatKernels<T>& nmf_kernels() {
-  if constexpr (sizeof(T) == 4)
-    return kernels().nmf->f32;
-  else
-    return kernels().nmf->f64;
+  return of_type<T>(*kernels().nmf);
 }
 
 // A matrix whose rows are padded with zeros to whole vectors.
@@ -65,7 +62,7 @@ NmfFit fit_by_hals(const Problem& problem, Factors factors);
 NmfFit fit_by_multiplying(const Problem& problem, const Factors& factors);
 NmfScores scores_by_multiplying(const Problem& problem, const Matrix& h);
 
-// least_squares.cpp. The first takes each column to its optimum, and says whether all got there.
+// least_squares.cpp. `finish_exactly` says whether every column reached its optimum.
 bool finish_exactly(const Descent<double>& problem, double tolerance);
 NmfScores least_squares_scores(const Problem& problem, const Matrix& h);
 

@@ -24,7 +24,7 @@ void multiply_padded(const T* a, Index a_row, Index a_depth, Block<T> b, Block<T
   for (Index j = 0; j < c.cols; j += kernel.panel_width) {
     const Index cols = round_up(std::min(kernel.panel_width, c.cols - j), kernel.lanes);
     kernel.product({a, a_row, a_depth, b.data + j, b.stride, c.data + j, c.stride, c.rows, cols,
-                    b.rows, update, nullptr, nullptr, nullptr, nullptr});
+                    b.rows, update});
   }
 }
 

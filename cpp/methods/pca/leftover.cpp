@@ -1,6 +1,5 @@
 #include "methods/pca/leftover.h"
 
-#include <numeric>
 #include <vector>
 
 #include "linalg/product.h"
@@ -27,10 +26,7 @@ struct Pick {
 
 // Chooses lines in proportion to their sizes, which sum to 1. The large ones are certain.
 std::vector<Pick> pick_lines(const Vector& sizes) {
-  std::vector<Index> order(sizes.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(),
-                   [&](Index a, Index b) { return sizes[a] > sizes[b]; });
+  const std::vector<Index> order = descending_order(sizes);
   std::vector<Pick> picks;
   double rest = 1, step = 0, position = 0.5;
   for (const Index line : order) {

@@ -29,4 +29,17 @@ Affinities joint_affinities(const Affinities& conditional);
 // The same square matrix with its rows and columns in a new order.
 Affinities reordered(const Affinities& matrix, const Order& order);
 
+// How distances become affinities.
+struct Neighbourhood {
+  Metric metric;
+  Index count;
+  double perplexity;
+
+  Affinities joint(const View& data) const {
+    const Affinities conditional =
+        conditional_affinities(neighbours_within(data, metric, count), perplexity);
+    return joint_affinities(conditional);
+  }
+};
+
 }  // namespace dimfold::tsne

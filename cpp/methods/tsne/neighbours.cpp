@@ -150,12 +150,7 @@ class Search {
     x.load(first, 0, rows.rows(), x.cols, rows.data(), rows.cols());
     for (Index i = 0; i < rows.rows(); ++i) {
       auto row = rows.row(i).head(x.cols);
-      scales[i] = unit_;
-      if (cosine_) {
-        const double unit = unit_scale(row.cwiseAbs().maxCoeff()), length = (row * unit).norm();
-        scales[i] = length > 0 ? std::min(unit / length, 1e308) : 0;
-      }
-      row *= scales[i];
+      row *= scales[i] = cosine_ ? inverse_length(row) : unit_;
     }
     return rows;
   }

@@ -175,10 +175,10 @@ Fit optimise(Affinities joint, const View& start, const Options& options) {
   return {optimiser.map(start.cols), std::max(divergence, 0.0), done};
 }
 
-Fit gradient_at(Affinities joint, const View& map, double angle) {
+std::pair<Matrix, double> gradient_at(Affinities joint, const View& map, double angle) {
   Optimiser optimiser(std::move(joint), map);
   optimiser.renumber();
-  return {optimiser.gradient(map.cols, angle), optimiser.divergence(angle), 0};
+  return {optimiser.gradient(map.cols, angle), optimiser.divergence(angle)};
 }
 
 }  // namespace dimfold::tsne

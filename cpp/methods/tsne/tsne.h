@@ -24,8 +24,8 @@ Matrix principal_start(const View& data, Index axes);
 
 Fit optimise(Affinities joint, const View& start, const Options& options);
 
-// The divergence at `map`, with its gradient in place of the map.
-Fit gradient_at(Affinities joint, const View& map, double angle);
+// The gradient of the divergence at `map`, and the divergence.
+std::pair<Matrix, double> gradient_at(Affinities joint, const View& map, double angle);
 
 // Positions for new points that have these neighbours on a fixed map. Each minimises its own
 // divergence, whatever the others are. One at distance 0 from a neighbour takes its position.

@@ -19,12 +19,12 @@ class Kernel:
 
 @final
 class KernelOptions:
-    """`count` is −1 for all. `solver` is 0 to 3: automatic, dense, Krylov, randomized."""
+    """`count` is −1 for all."""
 
     def __init__(
         self,
         count: int,
-        solver: int,
+        solver: str,
         single: bool,
         tol: float,
         max_iter: int,
@@ -56,6 +56,9 @@ class KernelMap32(_KernelMap):
 @final
 class KernelMap64(_KernelMap):
     def apply(self, data: Data, run: Run, /) -> Array: ...
+
+def unit_rows(x: Data, run: Run, /) -> Array:
+    """Each row over its length, in float64; for CSR, the stored values of that."""
 
 def usable_memory_bytes() -> float: ...
 def fit_kernel_pca(kernel: Kernel, x: Data, options: KernelOptions, run: Run, /) -> _KernelFit: ...
