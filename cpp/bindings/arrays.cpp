@@ -114,7 +114,7 @@ void bind_arrays(py::module_& module) {
         return std::pair(view.rows, view.cols);
       });
   module.def("require_finite", [](const View& data, const Run& run) {
-    run.execute(cost_of(data), [&] { require_finite(data); });
+    if (data.dtype <= Dtype::bf16) run.execute(cost_of(data), [&] { require_finite(data); });
   });
 }
 

@@ -46,6 +46,8 @@ void bind_options(py::module_& module) {
           [](const Fit& self) { return self.scale.size() ? py::cast(self.scale) : py::none(); })
       .def_property_readonly("solver", [](const Fit& self) { return name_of(self.solver); })
       .def_readonly("singular_values", &Fit::singular_values)
+      .def("variances", &Fit::variances)
+      .def("shares", &Fit::shares)
       .def_readonly("mean", &Fit::mean)
       .def_readonly("leftover", &Fit::leftover)
       .def_readonly("norm", &Fit::norm)

@@ -152,6 +152,7 @@ struct Kernels {
   void (*pair_product)(const Product<Pair, Pair, double>&);
   Pair (*pair_spin)(Index rounds);
   void (*centre)(const Centring&);
+  void (*centre_lines)(const Centring&);  // each column is a line, `stride` apart
   // y += the part of A x that comes from rows [first, last) of A's lower triangle and their mirror.
   void (*symmetric_product)(const double* a, Index a_row, Index first, Index last, const double* x,
                             double* y);

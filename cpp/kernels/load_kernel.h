@@ -114,8 +114,9 @@ void load_band(const Load<T>& l, const S* from, Index stride, Index row, Index c
   // Prefetches along a long line, and into the next band from a short one.
   const Index ahead =
       (Transposed ? rows : cols) * sizeof(S) >= 1024 ? 256 / Index{sizeof(S)} : lanes * stride;
-  Index in_panel = col % l.panel_width;
-  T* to = l.out + col / l.panel_width * l.panel_stride + row * l.out_row + in_panel;
+  const Index panel = col < l.panel_width ? 0 : col / l.panel_width;
+  Index in_panel = col - panel * l.panel_width;
+  T* to = l.out + panel * l.panel_stride + row * l.out_row + in_panel;
   for (; rows > 0 && cols > 0; from += lanes) {
     if (rows >= lanes && cols >= lanes) {
       load_square<Transposed>(l, from, stride, ahead, row, col, lanes, lanes, to);
@@ -211,12 +212,13 @@ void load_tile(const Load<T>& l) {
   if (l.rows == 1 && l.cols <= l.panel_width && !l.shift_by_row && !l.row_scale && !l.col_scale) {
     return load_row(l);
   }
-  const bool down_columns = __builtin_labs(l.row_bytes) < __builtin_labs(l.col_bytes);
-  // Short rows that need converting go down the columns too, in far fewer runs.
-  const bool direct = l.col_bytes == (l.dtype == Dtype::f32 ? 4 : l.dtype == Dtype::f64 ? 8 : -1);
-  if (l.cols == 1 || (down_columns && l.rows > 1) || (!direct && l.cols < 16 && l.rows > l.cols))
-    return load_lines<true>(l);
-  load_lines<false>(l);
+  bool down =
+      l.cols == 1 || (__builtin_labs(l.row_bytes) < __builtin_labs(l.col_bytes) && l.rows > 1);
+  // Short lines that need converting are read across instead, in far fewer runs.
+  const Index step = down ? l.row_bytes : l.col_bytes, length = down ? l.rows : l.cols;
+  const bool direct = step == (l.dtype == Dtype::f32 ? 4 : l.dtype == Dtype::f64 ? 8 : -1);
+  down ^= !direct && length < 16 && (down ? l.cols : l.rows) > length;
+  down ? load_lines<true>(l) : load_lines<false>(l);
 }
 
 }  // namespace dimfold::DIMFOLD_ISA

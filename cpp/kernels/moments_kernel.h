@@ -44,6 +44,39 @@ inline void centre(const Centring& c) {
   c.weights ? centre_strip<true>(c) : centre_strip<false>(c);
 }
 
+// The same for a tile that holds each column as a line, `stride` apart.
+inline void centre_lines(const Centring& c) {
+  constexpr int lanes = kLanes<double>, ways = 4;
+  const Index rows = c.rows;
+  const double *const weights = c.weights, *const root_weights = c.root_weights;
+  // The sum of term(first, count) over the vectors of a line.
+  const auto sum_of = [&](const auto& term) __attribute__((always_inline)) {
+    Vec<double> sums[ways] = {};
+    Index i = 0;
+    for (; i + ways * lanes <= rows; i += ways * lanes) {
+      DIMFOLD_UNROLL for (int w = 0; w < ways; ++w) sums[w] += term(i + w * lanes, lanes);
+    }
+    for (; i < rows; i += lanes) sums[0] += term(i, rows - i);
+    return lane_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
+  };
+  for (Index j = 0; j < c.cols; ++j) {
+    double* const line = c.tile + j * c.stride;
+    const double sum = sum_of([&](Index i, Index count) __attribute__((always_inline)) {
+      const Vec<double> value = load_first(line + i, count);
+      return weights ? value * load_first(weights + i, count) : value;
+    });
+    const double centre = sum * c.block_share + c.sums[j] * c.past_share;
+    c.sums[j] += sum;
+    c.squares[j] = sum_of([&](Index i, Index count) __attribute__((always_inline)) {
+      Vec<double> value = load(line + i) - centre;
+      if (weights) value *= load_first(root_weights + i, count);
+      if (count < lanes) value = lane_numbers<double>() < double(count) ? value : Vec<double>{};
+      store(line + i, value);
+      return value * value;
+    });
+  }
+}
+
 // Tiles are read in bands of this many rows, which the CPU prefetches as so many streams.
 constexpr Index kBandRows = 16;
 

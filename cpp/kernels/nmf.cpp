@@ -21,46 +21,64 @@ DIMFOLD_INLINE Vec<T> gram_entry(const Descent<T>& d, Index i, Index j, Index co
   return load(d.gram + (j <= i ? i * (i + 1) / 2 + j : j * (j + 1) / 2 + i) * d.gram_row + col);
 }
 
-// Entry i of b - G f, for N vectors of columns.
-template <bool Own, int N, class T>
-DIMFOLD_INLINE void downhill(const Descent<T>& d, Index i, Index col, Vec<T> (&slope)[N]) {
+// Entries `rows` of b - G f, for N vectors of columns.
+template <bool Own, int R, int N, class T>
+DIMFOLD_INLINE void downhill(const Descent<T>& d, const Index (&rows)[R], Index col,
+                             Vec<T> (&slopes)[R][N]) {
   constexpr int lanes = kLanes<T>;
-  DIMFOLD_UNROLL for (int v = 0; v < N; ++v) {
-    slope[v] = load(d.cross + i * d.cross_row + col + v * lanes);
+  DIMFOLD_UNROLL for (int r = 0; r < R; ++r) {
+    DIMFOLD_UNROLL for (int v = 0; v < N; ++v) slopes[r][v] =
+        load(d.cross + rows[r] * d.cross_row + col + v * lanes);
   }
   const T* f = d.factor + col;
   for (Index j = 0; j < d.rank; ++j, f += d.factor_row) {
     DIMFOLD_UNROLL for (int v = 0; v < N; ++v) {
-      slope[v] -= gram_entry<Own>(d, i, j, col + v * lanes) * load(f + v * lanes);
+      Vec<T> score = load(f + v * lanes);
+      if constexpr (R > 1) keep_in_register(score);
+      DIMFOLD_UNROLL for (int r = 0; r < R; ++r) slopes[r][v] -=
+          gram_entry<Own>(d, rows[r], j, col + v * lanes) * score;
     }
   }
 }
 
-// Sweeps N vectors of columns at a time, which hides the latency of the sums, then fewer.
-template <bool Own, int N, class T>
+// Sweeps N vectors of columns at a time, which hides the latency of the sums, then fewer. R
+// components share one reading of the scores; each then passes its change on to the later ones.
+template <bool Own, int R, int N, class T>
 void descend_from(const Descent<T> d, Index col, Index sweeps) {
   constexpr int lanes = kLanes<T>;
   for (; col + (N - 1) * lanes < d.cols; col += N * lanes) {
     for (Index sweep = 0; sweep < sweeps; ++sweep) {
-      for (Index step = 0; step < d.rank; ++step) {
-        const Index i = d.order[step];
-        Vec<T> slope[N];
-        downhill<Own>(d, i, col, slope);
-        DIMFOLD_UNROLL for (int v = 0; v < N; ++v) {
-          T* at = d.factor + i * d.factor_row + col + v * lanes;
-          const Vec<T> f = load(at), curve = gram_entry<Own>(d, i, i, col + v * lanes) + d.l2;
-          const Vec<T> inverse = curve > T(sizeof(T) == 4 ? 1e-30 : 1e-290) ? 1 / curve : Vec<T>{};
-          store(at, larger(f + (slope[v] - d.l1 - d.l2 * f) * inverse, Vec<T>{}));
+      for (Index step = 0; step < d.rank; step += R) {
+        Index rows[R];
+        DIMFOLD_UNROLL for (int r = 0; r < R; ++r) rows[r] = d.order[least(step + r, d.rank - 1)];
+        Vec<T> slopes[R][N];
+        downhill<Own>(d, rows, col, slopes);
+        DIMFOLD_UNROLL for (int r = 0; r < R; ++r) {
+          if (step + r >= d.rank) break;
+          DIMFOLD_UNROLL for (int v = 0; v < N; ++v) {
+            const Index i = rows[r], first = col + v * lanes;
+            T* at = d.factor + i * d.factor_row + first;
+            const Vec<T> f = load(at), curve = gram_entry<Own>(d, i, i, first) + d.l2;
+            const Vec<T> inverse =
+                curve > T(sizeof(T) == 4 ? 1e-30 : 1e-290) ? 1 / curve : Vec<T>{};
+            const Vec<T> next = larger(f + (slopes[r][v] - d.l1 - d.l2 * f) * inverse, Vec<T>{});
+            store(at, next);
+            DIMFOLD_UNROLL for (int later = r + 1; later < R; ++later) {
+              slopes[later][v] -= gram_entry<Own>(d, rows[later], i, first) * (next - f);
+            }
+          }
         }
       }
     }
   }
-  if constexpr (N > 1) descend_from<Own, N / 2>(d, col, sweeps);
+  if constexpr (N > 1) descend_from<Own, R, N / 2>(d, col, sweeps);
 }
 
 template <class T>
 void descend(const Descent<T>& d, Index sweeps) {
-  d.own_grams ? descend_from<true, 4>(d, 0, sweeps) : descend_from<false, 8>(d, 0, sweeps);
+  if (d.own_grams) return descend_from<true, 1, 4>(d, 0, sweeps);
+  if (d.rank < 12) return descend_from<false, 1, 8>(d, 0, sweeps);
+  descend_from<false, kTileRows >= 6 ? 4 : 2, 4>(d, 0, sweeps);
 }
 
 template <class T>
@@ -68,11 +86,11 @@ double objective(const Descent<T>& d) {
   double total = 0;
   for (Index col = 0; col < d.cols; col += kLanes<T>) {
     for (Index i = 0; i < d.rank; ++i) {
-      Vec<T> slope[1];
-      d.own_grams ? downhill<true>(d, i, col, slope) : downhill<false>(d, i, col, slope);
+      Vec<T> slope[1][1];
+      d.own_grams ? downhill<true>(d, {i}, col, slope) : downhill<false>(d, {i}, col, slope);
       const Vec<T> f = load(d.factor + i * d.factor_row + col);
       const Vec<T> b = load(d.cross + i * d.cross_row + col);
-      total += lane_sum(f * (d.l1 + (d.l2 * f - slope[0] - b) / 2));
+      total += lane_sum(f * (d.l1 + (d.l2 * f - slope[0][0] - b) / 2));
     }
   }
   return total;

@@ -157,6 +157,9 @@ void AffineMap::apply(const View& x, Block<T> z) const {
   }
   View rows = x;
   rows.shift = f.centre, rows.col_scale = f.input_scale;
+  // NaN is looked for in the outputs, unless the inputs are far fewer.
+  const bool checked = 4 * inputs() <= outputs() && !half_ && !normalize_;
+  if (checked) require_finite(x);
   std::atomic<bool> finite{true};
   const double row_operations = 2.0 * (inputs() + 8) * (outputs() + 8);
   // Long runs keep the prefetcher busy, and keep two threads from faulting in the same page.
@@ -166,7 +169,7 @@ void AffineMap::apply(const View& x, Block<T> z) const {
   parallel_ranges(x.rows, grain, row_operations * x.rows / 2, [&](Index first, Index count) {
     const Block<T> out = z.middle_rows(first, count);
     f.weights.multiply(rows.middle_rows(first, count), out, Update::assign, f.early_bias());
-    if (!finish(f, out)) finite = false;
+    if (!checked && !finish(f, out)) finite = false;
   });
   if (!finite) require_finite(x);
 }

@@ -47,13 +47,13 @@ void GramBuilder::plan_batch(Index first, Index count) {
   }
 }
 
-// Centres and weights some columns of a block in place, up to the width of a float64 panel.
+// Centres and weights a float64 panel, or all the lines of a narrow block, in place.
 void GramBuilder::centre(Index b, Index col, Index cols, double* tile, Index stride) {
   const RowBlock& block = batch_[b];
   alignas(64) double squares[24];
-  kernels().centre({tile, stride, block.rows, cols, weights_ ? weights_ + block.first : nullptr,
-                    root_weights_ + b * block_rows_, block.block_share, block.past_share,
-                    &sums_[col], squares});
+  (narrow_ ? kernels().centre_lines : kernels().centre)(
+      {tile, stride, block.rows, cols, weights_ ? weights_ + block.first : nullptr,
+       root_weights_ + b * block_rows_, block.block_share, block.past_share, &sums_[col], squares});
   for (Index j = 0; j < cols; ++j) result_.squares[col + j] += squares[j];
 }
 
@@ -63,6 +63,20 @@ void GramBuilder::stage(Index b, Index col, const View& part) {
   part.load(0, 0, part.rows, part.cols, panels, width_, width_);
   for (Index j = 0; j < part.cols; j += width_) {
     centre(b, col + j, std::min(width_, part.cols - j), panels + j * part.rows, width_);
+  }
+}
+
+// A few columns would leave most lanes of a panel idle. As lines, they meet in dot products.
+void GramBuilder::add_narrow_block() {
+  const RowBlock& block = batch_[0];
+  const Index d = x_->cols(), stride = padded_stride<double>(block.rows);
+  double* lines = doubles_.data();
+  x_->tile(block.first, 0, block.rows, d).transposed().load(0, 0, d, block.rows, lines, stride);
+  centre(0, 0, d, lines, stride);
+  for (Index j = 0; mode_ != Mode::diagonal && j < d; j += 2) {
+    const double* from = lines + j * stride;
+    kernels().f64.narrow_product({from, stride, 1, from, stride, &result_.scatter(j, j), d, d - j,
+                                  std::min<Index>(2, d - j), block.rows, Update::add});
   }
 }
 
@@ -239,12 +253,16 @@ Moments& GramBuilder::run(const Columns& x, const double* weights, Mode mode, bo
   block_rows_ = mode == Mode::float64 ? (d > 1024 ? 128 : 256)
                 : diagonal && d > 240 ? 128
                                       : kMostRows;
+  const bool plain = x.left.col_bytes == size_of(x.left.dtype) && x.left.dtype <= Dtype::f32;
+  narrow_ = d <= kNarrow && !pairs && !(diagonal && plain);  // a survey reads plain rows in place
+  if (narrow_) block_rows_ = kMostRows;
   // A scatter that outgrows the cache is swept once for several blocks.
   batch_blocks_ =
       std::min(ceil_div(x.rows(), block_rows_), diagonal || d <= 1024 ? 1 : kMostBlocks);
 
   const Index packed = batch_blocks_ * block_rows_ * panels_ * width_;
-  if (mode == Mode::float64) doubles_.reserve(packed);
+  if (mode == Mode::float64 || narrow_)
+    doubles_.reserve(narrow_ ? d * padded_stride<double>(block_rows_) : packed);
   if (pairs) pairs_.reserve(packed / 2), steps_.reserve(batch_blocks_ * panels_ * width_);
 
   Matrix scatter = std::move(result_.scatter);
@@ -262,6 +280,11 @@ Moments& GramBuilder::run(const Columns& x, const double* weights, Mode mode, bo
   for (Index first = 0; first < x.rows(); first += batch_blocks_ * block_rows_) {
     const Index count = std::min(batch_blocks_ * block_rows_, x.rows() - first);
     plan_batch(first, count);
+    if (narrow_) {
+      add_narrow_block();
+      if (first % (1 << 16) < block_rows_) Call::checkpoint();
+      continue;
+    }
     x.left.touch_rows(first + count, count), x.right.touch_rows(first + count, count);
     const Index grain = even_step(panels_, std::clamp<Index>(panels_ / 4, 5, 20));
     parallel_ranges(panels_, grain, 32.0 * count * d,

@@ -17,7 +17,7 @@ class GramBuilder {
 
  private:
   // A block is centred and scaled as one. A batch of blocks shares one sweep over the scatter.
-  static constexpr Index kMostRows = 512, kMostBlocks = 4, kMostColumns = 480;
+  static constexpr Index kMostRows = 512, kMostBlocks = 4, kMostColumns = 480, kNarrow = 15;
   struct RowBlock {
     Index first, rows;
     double block_share, past_share;
@@ -30,6 +30,7 @@ class GramBuilder {
   void survey(Index block, Index col, const View& part);
   template <class T>
   void round(Index block, Index col, const ColumnSurvey<T>& tile, const double* centres);
+  void add_narrow_block();
   void pack(Index first_panel, Index panels);
   void multiply_panels(Index first_panel, Index panels);
   void recentre_bytes();
@@ -44,7 +45,7 @@ class GramBuilder {
   const Columns* x_;
   const double* weights_;
   Mode mode_;
-  bool center_;
+  bool center_, narrow_;
   Index first_row_, block_rows_, width_, panels_, batch_blocks_, blocks_;
   RowBlock batch_[kMostBlocks];
   double root_weights_[kMostBlocks * kMostRows];

@@ -146,6 +146,8 @@ class PcaFit:
     iterations: int
     converged: bool
     leftover: Array  # see cpp/methods/pca/leftover.h; empty if unknown
+    def variances(self, freedom: float) -> Array: ...
+    def shares(self) -> Array: ...  # of the total variance
 
 def fit_pca(data: Data, weights: Array | None, options: PcaOptions, run: Run) -> PcaFit: ...
 def fit_pca_to_moments(moments: Moments, options: PcaOptions, run: Run) -> PcaFit:

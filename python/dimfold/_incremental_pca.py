@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from . import _checks, _core
+from . import _checks, _core, _solvers
 from ._fields import Precise
 from ._input import Table, squares
-from ._principal import checked_weights
+from ._principal import checked_weights, fields_of
 from ._probabilistic import ProbabilisticModel
 from ._stream import WIDEST_SQUARE, Stream
 
@@ -93,7 +93,13 @@ class IncrementalPCA(ProbabilisticModel):
         stream = self._new_stream(table)
         with self._running() as run:
             stream.update(table, weights, run, self._threads)
-            fields = self._solve(stream, run)
+            if table.kind == "dense" and table.shape[0] < table.shape[1] and stream.count is None:
+                options = self._options()  # the rows give the same answer from a smaller matrix
+                _solvers.set_size(options, self.n_components, table.shape)
+                fit = _solvers.fit_table(table, weights, options, run, self._threads)
+                fields = {**fields_of(fit, table.shape[0], 1), **_variances(stream)}
+            else:
+                fields = self._solve(stream, run)
         return self._commit(table, _stream=stream, **fields)
 
     @property
@@ -133,5 +139,8 @@ class IncrementalPCA(ProbabilisticModel):
         return Stream(_core.Sketch(width, rank, True, False, 0), count)
 
     def _solve(self, stream: Stream, run: _core.Run) -> dict[str, Any]:
-        fields = super()._solve(stream, run)
-        return {**fields, "var_": squares(stream.read(_core.Moments.deviations))}
+        return {**super()._solve(stream, run), **_variances(stream)}
+
+
+def _variances(stream: Stream) -> dict[str, Any]:
+    return {"var_": squares(stream.read(_core.Moments.deviations))}

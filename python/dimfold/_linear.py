@@ -43,7 +43,7 @@ class LinearModel(Reconstructor):
 
     @property
     def _maps_directly(self) -> bool:
-        """Whether `transform` may hand a plain array straight to the forward map."""
+        """Whether a plain array may go straight to the forward map, or to the backward one."""
         return not self._allows_gaps
 
     def transform(self, X: Any) -> Any:
@@ -54,6 +54,12 @@ class LinearModel(Reconstructor):
         return Z if Z.ndim == 1 else self._contain(Z, X)
 
     transform.__doc__ = Reconstructor.transform.__doc__
+
+    def inverse_transform(self, X: Any) -> Any:
+        rows = self._inverse_shortcut(X)
+        return super().inverse_transform(X) if rows is None else rows
+
+    inverse_transform.__doc__ = Reconstructor.inverse_transform.__doc__
 
     def projector(self, normalize: bool = False, weights: str | None = None) -> _core.Projector:
         """Return `transform` as an immutable, thread-safe function with the least overhead.
@@ -98,10 +104,17 @@ class LinearModel(Reconstructor):
 
     @derived
     def _shortcut(self) -> Callable[[Any], Array | None]:
-        """Maps a plain float array of the right width, and returns None for anything else."""
+        return self._direct(lambda: self._encoder)
+
+    @derived
+    def _inverse_shortcut(self) -> Callable[[Any], Array | None]:
+        return self._direct(lambda: self._decoder)
+
+    def _direct(self, affine: Callable[[], _core.AffineMap]) -> Callable[[Any], Array | None]:
+        """A function that maps a plain float array of the right width, and gives None otherwise."""
         if not self._maps_directly:
             return lambda X: None
-        return _core.Projector(self._encoder, self._threads, None)
+        return _core.Projector(affine(), self._threads, None)
 
     def _apply(self, affine: _core.AffineMap, table: Table, width: int) -> Array:
         out = np.empty((table.shape[0], width), table.dtype)

@@ -169,12 +169,12 @@ class PrincipalModel(LinearModel):
 
     def _to_scores(self, whiten: bool) -> Affine:
         fitted = self._fitted
-        matrix, factors = fitted["components_"], self._inverse_deviations if whiten else 1.0
+        matrix, spread = fitted["components_"], self._deviations
         if whiten:
-            matrix = matrix * self._inverse_deviations[:, None]
+            matrix, spread = matrix * self._inverse_deviations[:, None], np.sign(spread)
         if fitted["scale_"] is not None:
             matrix = matrix / fitted["scale_"]
-        return Affine(matrix, fitted["mean_"], spread=self._deviations * factors)
+        return Affine(matrix, fitted["mean_"], spread=spread)
 
     def _from_scores(self, whiten: bool) -> Affine:
         fitted = self._fitted
@@ -300,10 +300,6 @@ def checked_weights(sample_weight: Any, rows: int, ddof: float) -> Array | None:
 
 def fields_of(fit: _core.PcaFit, rows: int | None, ddof: float) -> dict[str, Any]:
     singular, norm, freedom = fit.singular_values, fit.norm, fit.weight - ddof
-    with np.errstate(over="ignore", under="ignore"):
-        variances = np.square(singular / freedom**0.5)
-        shares = np.square(singular / (norm or 1.0))
-    shares /= max(shares.sum(), 1.0)  # rounding must not carry the total past 1
     leftover = fit.leftover
     return {
         **({"_leftover": leftover} if len(leftover) else {}),
@@ -312,8 +308,8 @@ def fields_of(fit: _core.PcaFit, rows: int | None, ddof: float) -> dict[str, Any
         "mean_": fit.mean,
         "scale_": fit.scale,
         "singular_values_": singular,
-        "explained_variance_": variances,
-        "explained_variance_ratio_": shares,
+        "explained_variance_": fit.variances(freedom),
+        "explained_variance_ratio_": fit.shares(),
         "total_variance_": norm / freedom * norm,
         "n_samples_": rows,
         "total_weight_": fit.weight,

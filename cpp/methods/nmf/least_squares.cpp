@@ -34,7 +34,7 @@ class ActiveSet {
 
  private:
   void read_gram(Index col) {
-    gram_.resize(k_, k_);
+    gram_.resize(k_, k_), factored_.clear();
     for (Index i = 0, pair = 0; i < k_; ++i) {
       for (Index j = 0; j <= i; ++j, ++pair) {
         gram_(i, j) = gram_(j, i) =
@@ -46,8 +46,12 @@ class ActiveSet {
   }
 
   void measure_slope() {
-    kernels().f64.dots(gram_.data(), k_, k_, k_, f_.data(), slope_.data(), 1);
-    slope_ = b_.array() - d_.l1 - slope_.array();
+    if (k_ > 8) kernels().f64.dots(gram_.data(), k_, k_, k_, f_.data(), slope_.data(), 1);
+    for (Index i = 0; i < k_; ++i) {
+      double pull = k_ > 8 ? slope_[i] : 0;  // a few terms are not worth the call
+      for (Index j = 0; k_ <= 8 && j < k_; ++j) pull += gram_(i, j) * f_[j];
+      slope_[i] = b_[i] - d_.l1 - pull;
+    }
   }
 
   // Frees the scores that are positive or would rise, and returns the steepest of their slopes.
@@ -63,14 +67,14 @@ class ActiveSet {
     return worst;
   }
 
-  // G step = slope on the free scores, by L D L'. A floor on D copes with dependent components.
-  void solve_free() {
+  // G = L D L' on the free scores. A floor on D copes with dependent components.
+  void factor_free() {
     const Index count = Index(free_.size());
+    factored_ = free_;
     lower_.resize(count * count);
     double* const l = lower_.data();
     for (Index i = 0; i < count; ++i) {
       for (Index j = i; j < count; ++j) l[i * count + j] = gram_(free_[i], free_[j]);
-      step_[i] = slope_[free_[i]];
     }
     for (Index i = 0; i < count; ++i) {
       double* const row = l + i * count;
@@ -78,8 +82,19 @@ class ActiveSet {
       for (Index j = i + 1; j < count; ++j) {
         const double share = row[j] * row[i];
         for (Index c = j; c < count; ++c) l[j * count + c] -= share * row[c];
-        step_[j] -= share * step_[i];
       }
+    }
+  }
+
+  // G step = slope on the free scores. Successive columns often free the same ones.
+  void solve_free() {
+    if (factored_ != free_) factor_free();
+    const Index count = Index(free_.size());
+    const double* const l = lower_.data();
+    for (Index i = 0; i < count; ++i) step_[i] = slope_[free_[i]];
+    for (Index i = 0; i < count; ++i) {
+      const double scaled = step_[i] * l[i * count + i];
+      for (Index j = i + 1; j < count; ++j) step_[j] -= l[i * count + j] * scaled;
     }
     for (Index i = count - 1; i >= 0; --i) {
       double rest = step_[i];
@@ -92,7 +107,9 @@ class ActiveSet {
   bool newton_step() {
     solve_free();
     const Index count = Index(free_.size());
-    const auto room = [&](Index i) { return step_[i] < 0 ? f_[free_[i]] / -step_[i] : 2; };
+    const auto room = [&](Index i) {
+      return step_[i] < 0 && f_[free_[i]] <= -step_[i] ? f_[free_[i]] / -step_[i] : 2;
+    };
     double length = 1;
     for (Index i = 0; i < count; ++i) length = std::min(length, room(i));
     Index kept = 0;
@@ -112,7 +129,7 @@ class ActiveSet {
   Vector f_, b_, slope_, step_;
   Vector inverse_length_;  // of each component, which makes their slopes comparable
   std::vector<double> lower_;
-  std::vector<Index> free_;
+  std::vector<Index> free_, factored_;
 };
 
 }  // namespace

@@ -140,9 +140,12 @@ PcaFit fit_pca(const Moments& moments, const PcaOptions& options) {
   if (moments.diagonal) throw std::invalid_argument("these moments hold no covariance");
   const Standardizer standard(moments, options);
   const Request request = request_for(moments, standard, options);
-  require_memory(16.0 * moments.scatter.size());
-  Moments sums = moments;
-  standard.apply(sums);
+  std::optional<Moments> changed;
+  if (standard.changes(moments)) {
+    require_memory(16.0 * moments.scatter.size());
+    standard.apply(changed.emplace(moments));
+  }
+  const Moments& sums = changed ? *changed : moments;
   const bool iterative = options.solver == Solver::power || options.solver == Solver::krylov ||
                          options.solver == Solver::randomized;
   const Solver solver = iterative ? options.solver : Solver::covariance_eigh;

@@ -40,6 +40,15 @@ struct PcaFit {
   Index iterations = 0;
   bool converged = true;
   Vector leftover{};  // see leftover.h; empty if unknown
+
+  Vector variances(double freedom) const {
+    return (singular_values / std::sqrt(freedom)).cwiseAbs2();
+  }
+  // Of the total variance. Rounding does not carry their sum past 1.
+  Vector shares() const {
+    const Vector squares = (singular_values / (norm > 0 ? norm : 1)).cwiseAbs2();
+    return squares / std::max(squares.sum(), 1.0);
+  }
 };
 
 // `weights` is null, or one per row. x must not be adjusted.

@@ -43,6 +43,7 @@ View Standardizer::view(const View& x, const double* weights) const {
 }
 
 void Standardizer::apply(Moments& moments) const {
+  if (!changes(moments)) return;
   const bool rescaled = options_.scale || unit_ != moments.unit;
   const Vector rescale = (moments.squares.array() > 0).select(factors_ / moments.unit, 0.0);
   const Vector mean = std::sqrt(weight_) * moments.mean().cwiseProduct(factors_);

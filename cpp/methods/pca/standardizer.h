@@ -15,6 +15,9 @@ class Standardizer {
   View view(const View& x, const double* weights) const;
   // Turns the scatter and the noise of the data into those of A.
   void apply(Moments& moments) const;
+  bool changes(const Moments& moments) const {
+    return options_.scale || unit_ != moments.unit || !options_.center;
+  }
   Operator gram(const Operator& scatter) const;
   double trace() const { return trace_; }
   double unit() const { return unit_; }
