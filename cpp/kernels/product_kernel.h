@@ -5,6 +5,17 @@
 
 namespace dimfold::DIMFOLD_ISA {
 
+// A copy that can stay in registers. Without a stream it stands still.
+template <class A, class B, class C>
+DIMFOLD_INLINE Prefetch stream_of(const Product<A, B, C>& p) {
+  return p.prefetch ? *p.prefetch : Prefetch{reinterpret_cast<std::uintptr_t>(p.a), 0};
+}
+
+DIMFOLD_INLINE void advance(Prefetch& stream) {
+  __builtin_prefetch(reinterpret_cast<const void*>(stream.address), 0, 2);
+  stream.address += stream.step;
+}
+
 template <int Rows, int Vectors, class T, class B>
 DIMFOLD_INLINE void write_tile(const Product<T, B, T>& p, Index row,
                                Vec<T> (&sums)[Rows][Vectors]) {
@@ -65,7 +76,7 @@ void product_tile(const Product<A, B, C>& p, Index row) {
   const Index a_row = p.a_row, a_depth = p.a_depth, b_depth = p.b_depth;
   const A* a = p.a + row * a_row;
   const B* b = p.b;
-  Prefetch ahead = p.prefetch ? *p.prefetch : Prefetch{reinterpret_cast<std::uintptr_t>(a), 0};
+  Prefetch ahead = stream_of(p);
   if (Rows > 1 && p.depth >= 16) {
     DIMFOLD_UNROLL for (int i = 0; i < Rows; ++i) {
       DIMFOLD_UNROLL for (int j = 0; j < Vectors * kLanes<A>; j += 64 / sizeof(C)) {
@@ -91,10 +102,7 @@ void product_tile(const Product<A, B, C>& p, Index row) {
   };
   Index left = p.depth;
   for (; left >= ways; left -= ways) {
-    if constexpr (Rows > 1) {
-      __builtin_prefetch(reinterpret_cast<const void*>(ahead.address), 0, 2);
-      ahead.address += ahead.step;
-    }
+    if constexpr (Rows > 1) advance(ahead);
     DIMFOLD_UNROLL for (int w = 0; w < ways; ++w) step(sums[w]);
   }
   if constexpr (ways > 1) {
@@ -128,7 +136,7 @@ void product(const Product<A, B, C>& p) {
 // Lane i of totals[j] is the dot product of row i of A with row j of X.
 template <int Rows, int Cols, class T>
 DIMFOLD_INLINE void dot_tile(const T* a, Index a_row, const T* x, Index x_row, Index depth,
-                             Vec<T> (&totals)[Cols]) {
+                             Vec<T> (&totals)[Cols], Prefetch* ahead = nullptr) {
   Vec<T> sums[Cols][Rows] = {};
   const auto step = [&](Index p, Index count) __attribute__((always_inline)) {
     Vec<T> right[Cols];
@@ -140,7 +148,10 @@ DIMFOLD_INLINE void dot_tile(const T* a, Index a_row, const T* x, Index x_row, I
     }
   };
   Index p = 0;
-  for (; p + kLanes<T> <= depth; p += kLanes<T>) step(p, kLanes<T>);
+  for (; p + kLanes<T> <= depth; p += kLanes<T>) {
+    if (ahead) advance(*ahead);
+    step(p, kLanes<T>);
+  }
   if (p < depth) step(p, depth - p);
   DIMFOLD_UNROLL for (int j = 0; j < Cols; ++j) totals[j] = lane_sums(sums[j]);
 }
@@ -167,7 +178,10 @@ void dots(const T* a, Index a_row, Index rows, Index depth, const T* x, T* y, In
 template <int Rows, int Cols, class T>
 void narrow_tile(const Product<T, T, T>& p, Index row, Index col) {
   Vec<T> totals[Cols];
-  dot_tile<Rows>(p.a + row * p.a_row, p.a_row, p.b + col * p.b_depth, p.b_depth, p.depth, totals);
+  Prefetch ahead = stream_of(p);
+  dot_tile<Rows>(p.a + row * p.a_row, p.a_row, p.b + col * p.b_depth, p.b_depth, p.depth, totals,
+                 &ahead);
+  if (p.prefetch) *p.prefetch = ahead;
   for (int j = 0; j < Cols; ++j) {
     const Vec<T> sums = p.update == Update::subtract ? -totals[j] : totals[j];
     const T bias = p.bias ? p.bias[col + j] : 0;

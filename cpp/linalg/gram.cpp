@@ -73,7 +73,7 @@ void GramBuilder::add_narrow_block() {
   double* lines = doubles_.data();
   x_->tile(block.first, 0, block.rows, d).transposed().load(0, 0, d, block.rows, lines, stride);
   centre(0, 0, d, lines, stride);
-  for (Index j = 0; mode_ != Mode::diagonal && j < d; j += 2) {
+  for (Index j = 0; j < d; j += 2) {
     const double* from = lines + j * stride;
     kernels().f64.narrow_product({from, stride, 1, from, stride, &result_.scatter(j, j), d, d - j,
                                   std::min<Index>(2, d - j), block.rows, Update::add});
@@ -250,19 +250,16 @@ Moments& GramBuilder::run(const Columns& x, const double* weights, Mode mode, bo
   x_ = &x, weights_ = weights, mode_ = mode, center_ = center, first_row_ = first_row;
   width_ = pairs ? kernels().f32.panel_width : kernels().f64.panel_width;
   panels_ = ceil_div(d, width_);
-  block_rows_ = mode == Mode::float64 ? (d > 1024 ? 128 : 256)
-                : diagonal && d > 240 ? 128
-                                      : kMostRows;
-  const bool plain = x.left.col_bytes == size_of(x.left.dtype) && x.left.dtype <= Dtype::f32;
-  narrow_ = d <= kNarrow && !pairs && !(diagonal && plain);  // a survey reads plain rows in place
-  if (narrow_) block_rows_ = kMostRows;
+  narrow_ = mode == Mode::float64 && d <= kNarrow;
+  const bool short_blocks = d > (diagonal ? 240 : 1024);
+  block_rows_ = pairs || narrow_ ? kMostRows : short_blocks ? 128 : diagonal ? kMostRows : 256;
   // A scatter that outgrows the cache is swept once for several blocks.
   batch_blocks_ =
       std::min(ceil_div(x.rows(), block_rows_), diagonal || d <= 1024 ? 1 : kMostBlocks);
 
   const Index packed = batch_blocks_ * block_rows_ * panels_ * width_;
-  if (mode == Mode::float64 || narrow_)
-    doubles_.reserve(narrow_ ? d * padded_stride<double>(block_rows_) : packed);
+  if (mode == Mode::float64)
+    doubles_.reserve(narrow_ ? d * padded_stride<double>(kMostRows) : packed);
   if (pairs) pairs_.reserve(packed / 2), steps_.reserve(batch_blocks_ * panels_ * width_);
 
   Matrix scatter = std::move(result_.scatter);

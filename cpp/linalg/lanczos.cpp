@@ -81,7 +81,13 @@ class Lanczos {
     const Index first = size_, count = next_;
     size_ += count;
     const View known = rows(-locked_, locked_ + size_);
-    projected_.block(first, 0, count, size_) = project_out(known, image).rightCols(size_);
+    // Only rounding error lies along the rows before `coupled_`, and the second projection removes
+    // it.
+    const Index from = locked_ ? -locked_ : coupled_, width = size_ - std::max<Index>(from, 0);
+    projected_.block(first, 0, count, size_ - width).setZero();
+    projected_.block(first, size_ - width, count, width) =
+        project_out(rows(from, size_ - from), image).rightCols(width);
+    coupled_ = first;
     next_ = std::min(block_, room_ - size_);
     const Block<double> next = rows(size_, next_);
     next.eigen() = image.topRows(next_);
@@ -151,7 +157,7 @@ class Lanczos {
     rows(0, kept).eigen() = product(coordinates_, rows(0, size_));
     rows(kept, next_).eigen() = next;
     projected_.topLeftCorner(kept, kept) = values_.head(kept).asDiagonal();
-    size_ = kept;
+    size_ = kept, coupled_ = 0;
   }
 
   Eigenpairs result(Index steps, bool converged) {
@@ -163,7 +169,7 @@ class Lanczos {
   const Operator& op_;
   const Iteration& it_;
   const Index locked_, room_, block_;
-  Index capacity_, size_ = 0, next_;
+  Index capacity_, size_ = 0, coupled_ = 0, next_;
   Matrix basis_, projected_, coupling_, coordinates_;
   Vector values_, residuals_;
 };
@@ -173,7 +179,10 @@ class Lanczos {
 Eigenpairs lanczos(const Operator& op, const Iteration& iteration) {
   if (iteration.count == 0) return {Vector(), Matrix(0, op.size)};
   // A block fills one vector register, so that it costs no more to multiply than a single vector.
-  Index block = iteration.block ? iteration.block : op.noise == kSingleNoise ? 16 : 8;
+  // Where products are cheap, the work on the basis counts for more, and that favours a small
+  // block.
+  const bool wide = op.noise == kSingleNoise && op.cost > 1e7;
+  Index block = iteration.block ? iteration.block : wide ? 16 : 8;
   if (iteration.start.rows) block = round_up(iteration.start.rows, block);
   for (Index steps = 0;; block *= 2) {
     Lanczos solver(op, iteration, block);

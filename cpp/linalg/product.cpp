@@ -34,7 +34,9 @@ void Packed<T>::assign(const View& b, bool borrow) {
   const auto& kernel = kernels_for<T>();
   depth_ = b.rows, cols_ = b.cols;
   const Index odd = cols_ % kernel.lanes;
-  const Index rest = depth_ >= 64 && odd <= std::max<Index>(kernel.lanes / 4, 1) ? odd : 0;
+  // Dot products waste no lanes, but must be long enough to pay for their final sums.
+  const Index most = depth_ < 64 ? 0 : std::max<Index>(kernel.lanes / (depth_ < 256 ? 4 : 2), 1);
+  const Index rest = odd <= most ? odd : 0;
   panel_cols_ = cols_ - rest;
   borrowed_ = borrow ? b.plain<T>() : nullptr;
   borrowed_cols_ = borrowed_ ? panel_cols_ - panel_cols_ % kernel.panel_width : 0;
@@ -64,7 +66,9 @@ bool Packed<T>::outgrows_cache() const {
 
 template <class T>
 Index Packed<T>::steps(Index rows) const {
-  return rows / kernels().tile_rows * ceil_div(panel_cols_, kernels_for<T>().panel_width) * depth_;
+  const auto& kernel = kernels_for<T>();
+  const Index narrow = ceil_div(cols_ - panel_cols_, 2) * (depth_ / kernel.lanes);
+  return rows / kernels().tile_rows * (ceil_div(panel_cols_, kernel.panel_width) * depth_ + narrow);
 }
 
 template <class T>
@@ -106,7 +110,7 @@ void Packed<T>::multiply(const T* a, Index a_row, Index first, Index depth, Bloc
   if (panel_cols_ == cols_) return;
   kernel.narrow_product({a, a_row, 1, rest_.data() + first, padded_stride<T>(depth_),
                          c.data + panel_cols_, c.stride, c.rows, cols_ - panel_cols_, depth, update,
-                         bias ? bias + panel_cols_ : bias});
+                         bias ? bias + panel_cols_ : bias, distant ? nullptr : prefetch});
 }
 
 template <class T>

@@ -12,7 +12,7 @@ namespace {
 // data is too small to tell.
 double concentration_of(const View& x) {
   constexpr Index kPairs = 16, kRows = 2 * kPairs;
-  if (x.sparse || x.cols < 4 * kRows || x.rows < 8 * kRows)
+  if (x.sparse || x.rows < 8 * kRows || x.cols < 16 || (x.cols < 128 && x.rows * x.cols < 1e5))
     return std::numeric_limits<double>::quiet_NaN();
   View sample = x;
   sample.rows = kRows, sample.row_bytes *= x.rows / kRows;
@@ -42,7 +42,7 @@ Route choose_route(const View& x, bool weighted, const PcaOptions& options) {
 
   const bool fraction = options.fraction > 0, power = solver == Solver::power;
   const double concentration = concentration_of(x);
-  const bool flat = is_flat(concentration, limit), steep = concentration > 0.3;
+  const bool flat = x.cols >= 128 && is_flat(concentration, limit), steep = concentration > 0.3;
   const Index count = fraction            ? std::min<Index>(limit, flat ? limit : 32)
                       : options.count < 0 ? limit
                                           : options.count;
@@ -65,7 +65,8 @@ Route choose_route(const View& x, bool weighted, const PcaOptions& options) {
   const bool may_round = !options.mle && !x.sparse && count > 0 && elements >= 1e5 &&
                          (options.single || (5 * (count + 2) <= size && !flat));
   // Small gaps, or small values, would leave too many pairs to correct.
-  const bool hopeless = 5 * count > size && ((flat && count < size) || (steep && size > 256));
+  const bool hopeless =
+      5 * count > size && ((flat && count < size) || (steep && (size > 256 || elements < 5e6)));
   const bool round = may_round && !hopeless && 1.1 * rounded < exact;
   if (solver != Solver::automatic && !power) return {transposed, round, 0};
 
