@@ -92,7 +92,8 @@ def sparse(n: int, d: int, fill: float) -> Data:
     return Data(f"sparse-{n}x{d}-{fill}", x)
 
 
-def fashion(dtype: str, n: int = 60_000) -> Data:
+def fashion(dtype: str, n: int = 60_000, scaled: bool = False) -> Data:
+    """Whole numbers from 0 to 255, which dimfold sums exactly, or `scaled` to [0, 1]."""
     source = _FASHION / "train-images-idx3-ubyte.gz"
     if not source.exists():
         raise Unavailable(
@@ -105,4 +106,5 @@ def fashion(dtype: str, n: int = 60_000) -> Data:
         return pixels.reshape(-1, 784)
 
     n = shrunk(n)
-    return Data(f"fashion-{n}", cached("fashion", read)[:n].astype(dtype))
+    x = cached("fashion", read)[:n].astype(dtype)
+    return Data(f"fashion-{n}-scaled-{dtype}", x / 255) if scaled else Data(f"fashion-{n}", x)

@@ -11,5 +11,5 @@ from bench.rows_tsne import TSNE
 # Dask goes last: starting a cluster changes this process's environment.
 ROWS = {
     row.id: row
-    for row in (*FITS, *MAPS, *KERNEL_PCA, *ICA_AND_CCA, *NMF, *TSNE, *AUTOENCODER, DASK)
+    for row in (*FITS, *MAPS, *KERNEL_PCA, *ICA_AND_CCA, *NMF, *TSNE, *AUTOENCODER, *DASK)
 }

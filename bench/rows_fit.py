@@ -54,9 +54,9 @@ def _job(data: Data, k: int | None, field: peers.Field, solver: str = "auto") ->
     return Job(ours, partial(_work, x), sides(field.fast), sides(field.extra))
 
 
-def _fashion(dtype: str, k: int | None) -> Callable[[], Job]:
+def _fashion(dtype: str, k: int | None, scaled: bool = False) -> Callable[[], Job]:
     field = peers.TALL_FLOAT32 if dtype == "float32" else peers.TALL
-    return lambda: _job(fashion(dtype), k, field)
+    return lambda: _job(fashion(dtype, scaled=scaled), k, field)
 
 
 def _dense(
@@ -86,8 +86,12 @@ def _ourselves(name: str, solver: str) -> peers.Field:
     return peers.Field({f"dimfold {name}": lambda x, k: partial(fit, x, k, solver)}, {})
 
 
-def _stream() -> Job:
-    data = fashion("float32")
+def _one_pass(x: Any, scaled: bool) -> Work:
+    return Work(x.size * x.shape[1], "float64" if scaled else "int16", x.nbytes)
+
+
+def _stream(scaled: bool = False) -> Job:
+    data = fashion("float32", scaled=scaled)
     field = peers.Field(
         {"scikit-learn IncrementalPCA": lambda x, k: lambda: IncrementalPCA(k).fit(x)}, {}
     )
@@ -100,7 +104,7 @@ def _stream() -> Job:
 
     job = _job(data, 50, field)
     job.ours = job.ours._replace(call=stream)
-    job.work = lambda _: Work(data.x.size * data.x.shape[1], "float64", data.x.nbytes)
+    job.work = lambda _: _one_pass(data.x, scaled)
     return job
 
 
@@ -120,11 +124,11 @@ def _mapped() -> Job:
     return job
 
 
-def _dask() -> Job:
+def _dask(scaled: bool = False) -> Job:
     da = import_module("dask.array")
     distributed = import_module("distributed")
 
-    data = fashion("float32")
+    data = fashion("float32", scaled=scaled)
 
     def dask_ml(solver: str) -> peers.Fitter:
         def fitter(_: Any, k: int) -> Any:
@@ -149,7 +153,7 @@ def _dask() -> Job:
     x = da.concatenate([da.from_delayed(f, p.shape, p.dtype) for f, p in futures]).persist()
     distributed.wait(x)
     job.ours = job.ours._replace(call=partial(fit, x, 50))
-    job.work = lambda _: Work(data.x.size * data.x.shape[1], "float64", data.x.nbytes)
+    job.work = lambda _: _one_pass(data.x, scaled)
     return job
 
 
@@ -158,8 +162,10 @@ _FLAT = "flat spectrum, 10,000x4,000 float32, k=20"
 
 FITS = [
     Row("fm-f32", f"{_FASHION} float32, k=50", 2.5, _fashion("float32", 50)),
+    Row("fm-f32-scaled", f"{_FASHION} float32 / 255, k=50", 2.5, _fashion("float32", 50, True)),
     Row("fm-all", f"{_FASHION} float32, all components", 1.5, _fashion("float32", None)),
     Row("fm-f64", f"{_FASHION} float64, k=50", 2, _fashion("float64", 50)),
+    Row("fm-f64-scaled", f"{_FASHION} float64 / 255, k=50", 2, _fashion("float64", 50, True)),
     Row("fm-u8", f"{_FASHION} uint8, k=50", 5, _fashion("uint8", 50)),
     _dense("embed", 100_000, 768, "float32", 128, 2, peers.TALL_FLOAT32),
     _dense("thin", 1_000_000, 32, "float64", 8, 3, peers.TALL),
@@ -171,8 +177,15 @@ FITS = [
     Row("sparse", "PCA fit, sparse 100,000x20,000, 0.5% filled, k=50", 4, _sparse),
     Row("full", '"full", Fashion-MNIST 10,000x784 float32', 1.5, _full),
     Row("stream", "stream of Fashion-MNIST in 1,000-row batches, k=50", 15, _stream),
+    Row("stream-scaled", "the stream of Fashion-MNIST / 255", 15, partial(_stream, True)),
     Row("flat-peers", f"PCA fit, {_FLAT}", 1, _flat(peers.LARGE)),
     Row("flat-auto", f'"auto", {_FLAT}', 1, _flat(_ourselves("dense route", "covariance_eigh"))),
     Row("mmap", "PCA fit, Fashion-MNIST in a mapped .npy, k=50", 0.9, _mapped),
 ]
-DASK = Row("dask", "PCA fit, Fashion-MNIST on Dask, k=50", 5, _dask, memory=False, fast=False)
+DASK = [
+    Row(name, f"PCA fit, {data} on Dask, k=50", 5, partial(_dask, scaled), memory=False, fast=False)
+    for name, data, scaled in [
+        ("dask", "Fashion-MNIST", False),
+        ("dask-scaled", "Fashion-MNIST / 255", True),
+    ]
+]

@@ -55,8 +55,8 @@ def _scipy_cca(x: Array, y: Array, k: int) -> tuple[Array, Array]:
     return solve(left, u, trans=1), solve(right, cross.T @ u, trans=1)
 
 
-def _cca(dtype: str) -> Job:
-    pixels, k = fashion(dtype, 10_000).x, 5
+def _cca(dtype: str, scaled: bool = False) -> Job:
+    pixels, k = fashion(dtype, 10_000, scaled).x, 5
     x, y = (half.copy() for half in np.hsplit(pixels, 2))  # the top and bottom of each picture
 
     def centred(a: Array) -> Array:
@@ -86,9 +86,7 @@ def _cca(dtype: str) -> Job:
         return side(lambda: _scipy_cca(x, y, k), lambda w: (centred(x) @ w[0], centred(y) @ w[1]))
 
     peers: Peers = {"cca-zoo": cca_zoo, "SciPy Cholesky + top-k eigh": by_hand}
-    work = Work(
-        pixels.size * pixels.shape[1], "int16" if dtype == "float32" else dtype, pixels.nbytes
-    )
+    work = Work(pixels.size * pixels.shape[1], dtype if scaled else "int16", pixels.nbytes)
     extra: Peers = {"scikit-learn": partial(model, cross_decomposition.CCA)}
     return Job(model(dimfold.CCA), lambda _: work, peers, extra)
 
@@ -101,4 +99,5 @@ ICA_AND_CCA = [
     Row("ica-f64", f"{_ICA} float64, k=30", 3, partial(_ica, "float64")),
     Row("cca-f32", f"{_CCA} float32, k=5", 2, partial(_cca, "float32")),
     Row("cca-f64", f"{_CCA} float64, k=5", 2, partial(_cca, "float64")),
+    Row("cca-scaled", f"{_CCA} float64 / 255, k=5", 2, partial(_cca, "float64", True)),
 ]

@@ -16,7 +16,7 @@ _RANK = 20
 
 def _job(dtype: str, solver: str, loss: str) -> Job:
     # On raw pixels scikit-learn starts so far off that it stops early, at a much higher loss.
-    x = fashion(dtype, 10_000).x / 255
+    x = fashion(dtype, 10_000, scaled=True).x
 
     def fit(kind: Any) -> Any:
         model = kind(_RANK, solver=solver, beta_loss=loss, random_state=0)

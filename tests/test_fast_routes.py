@@ -1,10 +1,12 @@
-"""Inputs large enough to reach the reduced-precision, 8-bit, row-parallel and Krylov routes."""
+"""Inputs large enough to reach the reduced-precision, whole-number, row-parallel and Krylov routes."""
 
 import functools
 
 import numpy as np
 import pytest
 
+import dimfold
+import reference
 from dimfold import PCA
 from helpers import EXACT_SOLVERS, assert_accurate, assert_close, noise, rounding, with_spectrum
 
@@ -136,3 +138,41 @@ def test_variance_left_out_survives_rounding(k):
     X = data("steep").astype("float32")
     exact = np.linalg.eigvalsh(np.cov(X.T, dtype=np.float64))[:-k].mean()
     assert PCA(k).fit(X).noise_variance_ == pytest.approx(exact, rel=2e-3)
+
+
+def whole_numbers(dtype, top=256):
+    return np.random.default_rng(0).integers(-top, top, (2600, 61)).astype(dtype)
+
+
+def assert_covariance_is_exact(X):
+    # One float64 row makes the result float64, which shows every digit.
+    actual = dimfold.Covariance().update(X).update(np.zeros((1, 61))).matrix()
+    expected = reference.covariance(np.r_[X, np.zeros((1, 61))])
+    units = np.sqrt(np.outer(np.diag(expected), np.diag(expected)))
+    assert_close(actual / units, expected / units, rounding("float64", 2600))
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("kind", ["float16", "float32", "float64", "int16", "int64"])
+@pytest.mark.parametrize("top", [2, 1023, 2047])
+def test_whole_numbers_are_summed_exactly(kind, order, top):
+    assert_covariance_is_exact(np.asarray(whole_numbers(kind, top), order=order))
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("rows", [1, 512, 2599, slice(1, 150)], ids=str)
+@pytest.mark.parametrize("value", [0.5, 1e-25, 2047, 2048, -2048, 40_000, 2.0**40])
+def test_other_numbers_among_whole_ones(value, rows, dtype):
+    X = whole_numbers(dtype)
+    X[:, 7] = X[:, 60] = 0
+    X[rows, 7] = X[rows, 8] = X[rows, 60] = value
+    assert_covariance_is_exact(X)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_gap_among_whole_numbers_is_named(value, dtype):
+    X = whole_numbers(dtype)
+    X[1001, 5] = value
+    with pytest.raises(ValueError, match="row 1001, column 5"):
+        dimfold.PCA(2).fit(X)

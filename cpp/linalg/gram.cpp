@@ -40,7 +40,7 @@ void GramBuilder::plan_batch(Index first, Index count) {
       root_weights_[b * block_rows_ + i] = std::sqrt(weights_[block.first + i]);
     }
     const double past = result_.weight, total = result_.weight += weight;
-    if (!center_ || mode_ == Mode::bytes || weight == 0) continue;
+    if (!center_ || mode_ == Mode::whole || weight == 0) continue;
     const double pull = std::sqrt(past / total);
     block.block_share = 1 / (total * (1 + pull));  // (1 - pull) / weight
     block.past_share = past > 0 ? pull / past : 0;
@@ -129,7 +129,7 @@ void GramBuilder::survey(Index b, Index col, const View& part) {
 template <class T>
 void GramBuilder::round(Index b, Index col, const ColumnSurvey<T>& tile, const double* centres) {
   static constexpr double kLeastStep = 4 / double(std::numeric_limits<T>::max());
-  const bool exact = mode_ == Mode::bytes;
+  const bool exact = mode_ == Mode::whole;
   alignas(64) T half_centre[kMostColumns], scale[kMostColumns], bias[kMostColumns],
       errors[kMostColumns];
   double* steps = steps_.data() + b * panels_ * width_ + col;
@@ -137,12 +137,21 @@ void GramBuilder::round(Index b, Index col, const ColumnSurvey<T>& tile, const d
     std::fill_n(line, round_up(tile.cols, 16), T{});
   std::fill_n(steps, round_up(tile.cols, width_), 0.0);
   for (Index j = 0; j < tile.cols; ++j) {
+    if (exact) {
+      const double first = tile.tile[j], peak = tile.peaks[j];
+      // The rounding errors tell the rest, unless they are so small that their squares vanish.
+      if (!(std::abs(first) + peak <= kLargestWhole) || first != int(first) ||
+          (peak > 0 && peak < 1))
+        throw NotWhole();
+      scale[j] = 2, steps[j] = 1;
+      continue;
+    }
     const double length = std::sqrt(tile.squares[j]),
                  peak = std::min(tile.peaks[j] + std::abs(centres[j]), length);
     if (length == 0) continue;
     const double step =
         std::max({length * (1 / kColumnLength), peak * (1 / kEntrySize), kLeastStep});
-    half_centre[j] = tile.tile[j] / 2, scale[j] = exact ? 2 : T(2 / step);
+    half_centre[j] = tile.tile[j] / 2, scale[j] = T(2 / step);
     bias[j] = T(-centres[j] * scale[j] / 2), steps[j] = 2 / double(scale[j]);
   }
 
@@ -150,6 +159,8 @@ void GramBuilder::round(Index b, Index col, const ColumnSurvey<T>& tile, const d
                           exact ? kDither<T>.none : kDither<T>.uniform,
                           Random(first_row_ + batch_[b].first).bits() + col,
                           pairs_.data() + start_of(b, col), depth_of(b) * width_, errors});
+  if (exact && std::any_of(errors, errors + tile.cols, [](T error) { return error != 0; }))
+    throw NotWhole();
   for (Index j = 0; !exact && j < tile.cols; ++j) {
     rounding_squares_[col + j] += errors[j] * square(steps[j]);
     result_.noise[col + j] = std::max(result_.noise[col + j], square(steps[j]) / 4);
@@ -226,9 +237,9 @@ void GramBuilder::multiply_panels(Index first_panel, Index panels) {
   }
 }
 
-// Sums of bytes are exact integers, and stay so when they are moved to the rounded mean m. Only
+// Sums of whole numbers are exact, and stay so when they are moved to the rounded mean m. Only
 // the last, small step to the true mean rounds.
-void GramBuilder::recentre_bytes() {
+void GramBuilder::recentre_whole() {
   const double n = result_.weight;
   const Index d = x_->cols();
   const Vector m = (sums_.head(d) / n).array().round(), rest = sums_.head(d) - n * m;
@@ -293,7 +304,7 @@ Moments& GramBuilder::run(const Columns& x, const double* weights, Mode mode, bo
     Call::checkpoint();
   }
   if (mode == Mode::rounded) result_.scatter.diagonal() -= rounding_squares_;
-  if (mode == Mode::bytes && center) recentre_bytes();
+  if (mode == Mode::whole && center) recentre_whole();
   if (center && result_.weight > 0) result_.offset = sums_.head(d) / result_.weight;
   return result_;
 }

@@ -9,7 +9,10 @@ namespace dimfold {
 // Sums the outer products of a run of rows. It keeps its storage from one run to the next.
 class GramBuilder {
  public:
-  enum class Mode { diagonal, float64, rounded, bytes };
+  // Mode::whole takes whole numbers up to kLargestWhole, and throws NotWhole at any other.
+  static constexpr double kLargestWhole = 2047;
+  struct NotWhole {};
+  enum class Mode { diagonal, float64, rounded, whole };
 
   // The moments of x as it is adjusted, with unit 1. `first_row` varies the dither between runs.
   Moments& run(const Columns& x, const double* weights, Mode mode, bool center, Index first_row);
@@ -33,7 +36,7 @@ class GramBuilder {
   void add_narrow_block();
   void pack(Index first_panel, Index panels);
   void multiply_panels(Index first_panel, Index panels);
-  void recentre_bytes();
+  void recentre_whole();
   // The panels of a block follow each other. Each has this many rows, or pairs of rows.
   Index depth_of(Index block) const {
     return ceil_div(batch_[block].rows, mode_ == Mode::float64 ? 1 : 2);

@@ -11,13 +11,6 @@ namespace {
 
 using Mode = GramBuilder::Mode;
 
-Mode choose_mode(const Columns& x, const double* weights, Detail detail) {
-  if (detail == Detail::diagonal) return Mode::diagonal;
-  const bool bytes =
-      sums_as_bytes(x.left, weights) && (!x.right.cols || sums_as_bytes(x.right, weights));
-  return bytes ? Mode::bytes : detail == Detail::rounded ? Mode::rounded : Mode::float64;
-}
-
 // Tall data is cut into runs of rows that need no coordination until they merge. Otherwise all
 // threads share one run, and so one scatter.
 Moments sum_runs(const Columns& x, const double* weights, Mode mode, bool center) {
@@ -51,14 +44,23 @@ std::optional<Moments> sum_rows(const Columns& x, const double* weights, Detail 
                                 double unit = 1) {
   Columns rows = x;
   if (unit != 1) rows.left = x.left.scaled_columns(Vector::Constant(x.cols(), unit));
-  const Mode mode = choose_mode(rows, weights, detail);
-  Vector origin = Vector::Zero(x.cols());
-  if (center && mode != Mode::bytes) {
-    const Index heaviest = weights ? std::max_element(weights, weights + x.rows()) - weights : 0;
-    copy(x.tile(heaviest, 0, 1, x.cols()), Block<double>(origin.data(), 1, x.cols(), x.cols()));
-    rows = rows.centred(origin);
-  }
   try {
+    if (detail != Detail::diagonal && sums_as_whole(rows.left, weights) &&
+        (!x.right.cols || sums_as_whole(x.right, weights))) {
+      try {
+        return sum_runs(x, nullptr, Mode::whole, center);
+      } catch (const GramBuilder::NotWhole&) {  // the sample misled
+      }
+    }
+    Vector origin = Vector::Zero(x.cols());
+    if (center) {
+      const Index heaviest = weights ? std::max_element(weights, weights + x.rows()) - weights : 0;
+      copy(x.tile(heaviest, 0, 1, x.cols()), Block<double>(origin.data(), 1, x.cols(), x.cols()));
+      rows = rows.centred(origin);
+    }
+    const Mode mode = detail == Detail::diagonal  ? Mode::diagonal
+                      : detail == Detail::rounded ? Mode::rounded
+                                                  : Mode::float64;
     Moments m = sum_runs(rows, weights, mode, center);
     m.origin += origin, m.offset /= unit, m.unit *= unit;
     return m;
@@ -138,8 +140,22 @@ std::optional<Moments> measure_in_unit(const View& x, const double* weights, Det
 
 }  // namespace
 
-bool sums_as_bytes(const View& x, bool weighted) {
-  return size_of(x.dtype) == 1 && !weighted && !x.adjusted() && x.cols >= 32;
+bool sums_as_whole(const View& x, bool weighted) {
+  if (weighted || x.adjusted() || x.sparse || x.cols < 32) return false;
+  if (size_of(x.dtype) == 1 || x.rows < 256) return size_of(x.dtype) == 1;
+  constexpr Index kRows = 16, kRun = 256;
+  alignas(64) double values[kRun];
+  for (Index i = 0; i < kRows; ++i) {
+    for (Index col = 0; col < x.cols; col += kRun) {
+      const Index count = std::min(kRun, x.cols - col);
+      x.load(i * x.rows / kRows, col, 1, count, values, kRun);
+      const auto whole = [](double value) {
+        return std::abs(value) <= GramBuilder::kLargestWhole / 2 && value == int(value);
+      };
+      if (!std::all_of(values, values + count, whole)) return false;
+    }
+  }
+  return true;
 }
 
 std::optional<Moments> measure_jointly(const View& x, const View& y, Detail detail) {

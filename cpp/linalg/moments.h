@@ -9,7 +9,7 @@ namespace dimfold {
 enum class Detail {
   diagonal,  // only each column's own scatter
   rounded,   // products in int16, four times as fast as float64; see `noise`
-  exact,     // products in float64, or in exact integers for 8-bit data
+  exact,     // products in float64, or in exact integers for small whole numbers
 };
 
 struct Moments {
@@ -50,8 +50,9 @@ Moments measure(const View& x, const double* weights, Detail detail, bool center
 // out of range or not finite.
 std::optional<Moments> measure_jointly(const View& x, const View& y, Detail detail);
 
-// Whether `measure` sums x in exact integers, at the speed of Detail::rounded.
-bool sums_as_bytes(const View& x, bool weighted);
+// Whether a sample of x holds only small whole numbers, such as pixels or counts. `measure` then
+// tries to sum it in exact integers, at the speed of Detail::rounded.
+bool sums_as_whole(const View& x, bool weighted);
 
 // The `unit` for data whose deviations have about this magnitude.
 inline double unit_for(double magnitude) {

@@ -34,7 +34,7 @@ def moments(table: Table, weights: Array | None, diagonal: bool, threads: int) -
         delayed(_block_moments)(block, block_weights, diagonal, threads or 1)
         for block, block_weights in row_blocks(table, weights)
     ]
-    return _core.Moments.from_state(_reduce(_merge, parts))
+    return _total(*_reduce(_merge, parts))
 
 
 def scatter_product(
@@ -45,7 +45,7 @@ def scatter_product(
         delayed(_block_product)(block, block_weights, *shared, threads or 1)
         for block, block_weights in row_blocks(table, weights)
     ]
-    return np.asarray(_reduce(_add, parts))
+    return _add(*_reduce(_add, parts))
 
 
 def map_rows(
@@ -61,10 +61,10 @@ def map_rows(
 
 
 def _reduce(combine: Callable[..., Any], parts: list[Any]) -> Any:
-    """Compute a tree of fixed shape, so that the bits do not depend on the schedule."""
+    """The parts below the root of a tree. Its shape is fixed, and so are the bits of the result."""
     while len(parts) > _FAN_IN:
         parts = [delayed(combine)(*parts[i : i + _FAN_IN]) for i in range(0, len(parts), _FAN_IN)]
-    return combine(*compute(*parts))  # the root runs here, which saves a trip through the scheduler
+    return compute(*parts)  # the caller combines these, which saves a trip through the scheduler
 
 
 # Tasks exchange plain arrays and never change their inputs, so a lost one can be run again.
@@ -79,11 +79,15 @@ def _block_moments(
     return result.state()
 
 
-def _merge(*states: dict[str, Array]) -> dict[str, Array]:
+def _total(*states: dict[str, Array]) -> _core.Moments:
     total = _core.Moments.from_state(states[0])
     for state in states[1:]:
         total.merge(_core.Moments.from_state(state))
-    return total.state()
+    return total
+
+
+def _merge(*states: dict[str, Array]) -> dict[str, Array]:
+    return _total(*states).state()
 
 
 def _block_product(

@@ -131,7 +131,7 @@ struct Problem {
     const View cross = View(joint->scatter.bottomLeftCorner(q, d))
                            .scaled_rows(right.factors / joint->unit)
                            .scaled_columns(left.factors / joint->unit);
-    return solve(left, right, cross.transposed(), rounded);
+    return solve(left, right, cross.transposed(), joint->noise.size() > 0);
   }
 
   // For wide data, and wherever the joint covariance is not enough.

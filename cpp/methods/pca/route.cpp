@@ -51,8 +51,8 @@ Route choose_route(const View& x, bool weighted, const PcaOptions& options) {
                        : fraction ? dense_eigen_cost(size, count)
                                   : leading_eigen_cost(size, count, flat);
 
-  const bool bytes = sums_as_bytes(x, weighted) && !transposed;
-  double exact = elements * (bytes ? 0.3 * size + 30 : size + 40.0);
+  const bool whole = !transposed && sums_as_whole(x, weighted);
+  double exact = elements * (whole ? 0.3 * size + 30 : size + 40.0);
   if (x.sparse && x.sparse->by_rows && !transposed) {
     exact = std::min(exact, 100 * square(double(x.sparse->entries())) / x.rows);
   }
