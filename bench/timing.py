@@ -1,6 +1,7 @@
 """Interleaved timing."""
 
 import gc
+import math
 import time
 from collections.abc import Callable, Mapping
 from statistics import median
@@ -8,7 +9,7 @@ from typing import Any
 
 Call = Callable[[], Any]
 
-_SHORTEST_ROUND = 0.02
+_SHORTEST_ROUND = 0.04
 
 
 def pause() -> None:
@@ -29,8 +30,8 @@ class Clock:
         self.result: Any = None
         self.samples: list[float] = []
         self.first = self._time()  # the warm-up
-        if self.first < 5 * _SHORTEST_ROUND:
-            self.repeats = max(1, int(_SHORTEST_ROUND / self._time()))
+        if self.first < 3 * _SHORTEST_ROUND:
+            self.repeats = math.ceil(_SHORTEST_ROUND / self._time())
 
     def ready(self) -> None:
         self.result = None

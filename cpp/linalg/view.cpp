@@ -4,7 +4,6 @@
 #include <string>
 
 #include "kernels/dispatch.h"
-#include "runtime/call.h"
 #include "runtime/parallel.h"
 
 namespace dimfold {
@@ -183,23 +182,6 @@ View densify(const Sparse& matrix, Index row, Index col, Index height, Index wid
   return matrix.by_rows ? lines : lines.transposed();
 }
 
-// Calls visit(row, col, tile) in parallel on tiles that cover x.
-template <class T, class Visit>
-void for_each_tile(const View& x, const Visit& visit) {
-  if (x.rows == 0 || x.cols == 0) return;
-  const Index width = even_step(x.cols, x.down_columns() ? 128 : 2048, 16);
-  const Index stride = padded_stride<T>(width), height = round_up(32768 / stride, 16);
-  const Index across = ceil_div(x.cols, width), tasks = across * ceil_div(x.rows, height);
-  parallel_for(tasks, team_size(tasks, 16.0 * x.rows * x.cols), [&](Index task, int) {
-    thread_local Buffer<T> storage;
-    const Index row = task / across * height, col = task % across * width;
-    const Block<T> tile(storage.reserve(height * stride), std::min(height, x.rows - row),
-                        std::min(width, x.cols - col), stride);
-    x.load(row, col, tile.rows, tile.cols, tile.data, stride);
-    visit(row, col, tile);
-  });
-}
-
 }  // namespace
 
 template <class T>
@@ -229,100 +211,9 @@ void View::load(Index row, Index col, Index height, Index width, T* out, Index o
   kernels_for<T>().load(tile);
 }
 
-template <class T>
-void copy(const View& from, Block<T> to) {
-  for_each_tile<T>(from, [&](Index row, Index col, Block<T> tile) {
-    for (Index i = 0; i < tile.rows; ++i)
-      std::copy_n(tile.row(i), tile.cols, to.row(row + i) + col);
-  });
-}
-
-namespace {
-
-// NaN if the matrix holds one.
-template <class T>
-double greatest_magnitude(const View& x) {
-  std::atomic<double> greatest{0};
-  const auto record = [&](const T* tile, Index stride, Index rows, Index cols) {
-    const double magnitude = kernels_for<T>().magnitude(tile, stride, rows, cols);
-    double seen = greatest;
-    while (!std::isnan(seen) && !(magnitude <= seen) &&
-           !greatest.compare_exchange_weak(seen, magnitude)) {
-    }
-  };
-  if (const T* plain = x.plain<T>()) {
-    const Index stride = x.row_bytes / Index{sizeof(T)};
-    parallel_ranges(
-        x.rows, 1 + (1 << 18) / (x.cols + 1), 4.0 * x.rows * x.cols,
-        [&](Index first, Index count) { record(plain + first * stride, stride, count, x.cols); });
-  } else {
-    for_each_tile<T>(x, [&](Index, Index, Block<T> tile) {
-      record(tile.data, tile.stride, tile.rows, tile.cols);
-    });
-  }
-  return greatest;
-}
-
-// The stored values, in the order of their memory.
-View stored_values(const View& x) {
-  const Index size = size_of(x.dtype);
-  if (x.sparse) {
-    const char* values =
-        static_cast<const char*>(x.sparse->lines.values) + x.sparse->start(0) * size;
-    return {values, x.dtype, x.sparse->entries(), 1, size, size};
-  }
-  const View stored(x.data, x.dtype, x.rows, x.cols, x.row_bytes, x.col_bytes);
-  return stored.down_columns() ? stored.transposed() : stored;
-}
-
-}  // namespace
-
-double require_finite(const View& x, bool allow_nan) {
-  const View values = stored_values(x);
-  const double greatest = size_of(x.dtype) == 8 ? greatest_magnitude<double>(values)
-                                                : greatest_magnitude<float>(values);
-  if (std::isfinite(greatest)) return greatest;
-
-  const auto check = [&](Index row, Index col, double value) {
-    if (std::isfinite(value) || (std::isnan(value) && allow_nan)) return;
-    const std::string name = std::isnan(value) ? "NaN" : value > 0 ? "inf" : "-inf";
-    throw std::invalid_argument("the input contains " + name + " in row " + std::to_string(row) +
-                                ", column " + std::to_string(col) + "; values must be finite");
-  };
-  if (x.sparse) {
-    x.sparse->for_each_entry(check);
-    return greatest;
-  }
-  const Call in_order(1);  // so that one input always gives one message
-  const View stored(x.data, x.dtype, x.rows, x.cols, x.row_bytes, x.col_bytes);
-  for_each_tile<double>(stored, [&](Index row, Index col, Block<double> tile) {
-    for (Index i = 0; i < tile.rows; ++i) {
-      for (Index j = 0; j < tile.cols; ++j) check(row + i, col + j, tile.row(i)[j]);
-    }
-  });
-  return greatest;
-}
-
-Matrix symmetric_copy(const View& x) {
-  if (x.rows != x.cols || x.rows == 0) throw std::invalid_argument("the matrix must be square");
-  const double rounding = x.dtype == Dtype::f64 ? 1e-9 : size_of(x.dtype) == 2 ? 1e-2 : 1e-5;
-  const double tolerance = rounding * require_finite(x);
-  Matrix matrix = to_dense(x);
-  for_each_tile<double>(x.transposed(), [&](Index row, Index col, Block<double> mirrored) {
-    auto own = matrix.block(row, col, mirrored.rows, mirrored.cols);
-    if ((own - mirrored.eigen()).cwiseAbs().maxCoeff() > tolerance) {
-      throw std::invalid_argument("the matrix must be symmetric");
-    }
-    own = own / 2 + mirrored.eigen() / 2;
-  });
-  return matrix;
-}
-
 template void View::load(Index, Index, Index, Index, float*, Index, Index) const;
 template void View::load(Index, Index, Index, Index, double*, Index, Index) const;
 template const float* Coefficients::high(Index) const;
 template const double* Coefficients::high(Index) const;
-template void copy(const View&, Block<float>);
-template void copy(const View&, Block<double>);
 
 }  // namespace dimfold
