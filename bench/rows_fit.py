@@ -78,8 +78,8 @@ def _full() -> Job:
     return _job(fashion("float32", 10_000), None, peers.FULL, "full")
 
 
-def _flat(field: peers.Field) -> Callable[[], Job]:
-    return lambda: _job(dense(10_000, 4_000, "float32", "flat"), 20, field)
+def _flat(field: peers.Field, n: int = 10_000, d: int = 4_000, k: int = 20) -> Callable[[], Job]:
+    return lambda: _job(dense(n, d, "float32", "flat"), k, field)
 
 
 def _ourselves(name: str, solver: str) -> peers.Field:
@@ -179,6 +179,12 @@ FITS = [
     Row("stream", "stream of Fashion-MNIST in 1,000-row batches, k=50", 15, _stream),
     Row("stream-scaled", "the stream of Fashion-MNIST / 255", 15, partial(_stream, True)),
     Row("flat-peers", f"PCA fit, {_FLAT}", 1, _flat(peers.LARGE)),
+    Row(
+        "flat-square",
+        "flat spectrum, 1,500x1,500 float32, k=10",
+        1,
+        _flat(peers.LARGE, 1500, 1500, 10),
+    ),
     Row("flat-auto", f'"auto", {_FLAT}', 1, _flat(_ourselves("dense route", "covariance_eigh"))),
     Row("mmap", "PCA fit, Fashion-MNIST in a mapped .npy, k=50", 0.9, _mapped),
 ]

@@ -17,7 +17,10 @@ from bench.data import DECAY, generate
 from bench.markdown import duration, table
 from bench.timing import Call, interleave
 
-METHODS = ("fit", "transform", "inverse_transform", "fit_transform")
+METHODS = (
+    *("fit", "transform", "inverse_transform", "fit_transform"),
+    *("partial_fit", "score_samples", "get_covariance", "get_precision"),
+)
 
 
 class Case(NamedTuple):
@@ -119,6 +122,11 @@ def _calls(library: Any, case: Case, data: list[Any]) -> dict[str, Call]:
     calls["transform"] = partial(model.transform, data[0])
     if case.estimator != "KernelPCA":
         calls["inverse_transform"] = partial(model.inverse_transform, model.transform(data[0]))
+    if case.estimator == "IncrementalPCA":
+        calls["partial_fit"] = lambda: make().partial_fit(*data).components_
+    if case.estimator == "PCA" and case.d <= 1000 and case.k < min(case.n - 1, case.d):
+        calls["score_samples"] = partial(model.score_samples, data[0])
+        calls.update(get_covariance=model.get_covariance, get_precision=model.get_precision)
     return {**calls, "fit_transform": lambda: make().fit_transform(*data)}
 
 
@@ -128,7 +136,7 @@ def _run(case: Case, seed: int, rounds: int) -> tuple[dict[str, float], list[obj
     try:
         theirs = _calls(KINDS[case.estimator].module, case, data)
     except ValueError as error:
-        return {}, [*case, f"scikit-learn fails: {str(error)[:40]}", "", "", ""]
+        return {}, [*case, f"scikit-learn fails: {str(error)[:40]}", *[""] * (len(METHODS) - 1)]
     for method, call in ours.items():
         clocks = interleave({"ours": call, "theirs": theirs[method]}, rounds)
         if clocks["theirs"].median() < clocks["ours"].median():  # tell a loss from a noisy moment

@@ -1,4 +1,4 @@
-"""Inputs large enough to reach the reduced-precision, whole-number, row-parallel and Krylov routes."""
+"""Inputs large enough to reach the rounded, whole-number, row-parallel and Krylov routes."""
 
 import functools
 
