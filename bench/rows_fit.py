@@ -38,6 +38,8 @@ def _work(x: Any, model: Any) -> Work:
         return Work(4 * x.size * block * passes, kind, size * passes)
     if model.solver_ in ("full", "power"):
         return Work(n * d * min(n, d), "float64", size)
+    if x.dtype == np.uint8 and dimfold.build_info()["isa"] == "avx512":
+        return Work(n * d * min(n, d), "int8", size)
     return Work(n * d * min(n, d), "int16" if d >= 128 else kind, size)
 
 

@@ -176,3 +176,12 @@ def test_gap_among_whole_numbers_is_named(value, dtype):
     X[1001, 5] = value
     with pytest.raises(ValueError, match="row 1001, column 5"):
         dimfold.PCA(2).fit(X)
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("kind", ["uint8", "int8"])
+@pytest.mark.parametrize("n", [513, 514, 515, 2600])
+def test_extreme_bytes_are_summed_exactly(kind, n):
+    X = whole_numbers("int64")[:n].astype(kind)
+    X[1:, 0], X[1:, 1] = np.iinfo(kind).min, np.iinfo(kind).max
+    assert_covariance_is_exact(X)

@@ -196,3 +196,22 @@ def test_later_parameters_do_not_change_a_fit():
     model = dimfold.KernelPCA(2, fit_inverse_transform=True).fit(X)
     before = model.dual_coef_
     assert_array_equal(model.set_params(alpha=10).dual_coef_, before)
+
+
+def test_a_stream_that_cannot_be_solved_takes_new_parameters():
+    assert PCA("mle").partial_fit(noise(4, 6)).set_params(n_components=2).n_components_ == 2
+
+
+@pytest.mark.parametrize("solver", ["auto", "krylov"])
+@pytest.mark.parametrize("power", [7, 8, 8.5, 9, 9.5, 10, 11, 12])
+def test_flat_tail_far_below_the_top(solver, power):
+    X = with_spectrum(200, 200, np.where(np.arange(199) < 9, 1, 10.0**-power))
+    model = PCA(13, svd_solver=solver).fit(X)
+    assert_accurate(model, X, squared=False)
+    assert model.n_iter_ < 100
+
+
+def test_cosine_of_subnormal_rows():
+    X = noise(50, 7)
+    model = dimfold.KernelPCA(2, kernel="cosine").fit(X)
+    assert_close(model.transform(X * 1e-310), model.transform(X), 1e-10)

@@ -54,6 +54,8 @@ struct Product {
 
 // Two int16 values from consecutive rows of one column.
 using Pair = std::int32_t;
+// Four int8 values from consecutive rows. In a product, those of B count as 128 more than they are.
+using Quad = std::uint32_t;
 
 // Centres a staged strip of columns in place, on block_share * (its weighted sum) + past_share *
 // sums, then scales each row by the root of its weight.
@@ -90,6 +92,7 @@ struct Rounding {
   Pair* out;
   Index panel_stride;
   T* error_squares;  // each column's sum of squared rounding errors, added to
+  bool quads;        // writes Quads in place of Pairs
 };
 
 // Lines (rows of CSR, columns of CSC) first to first + lines of a compressed sparse matrix.
@@ -151,6 +154,9 @@ struct Kernels {
   FloatKernels<double> f64;
   void (*pair_product)(const Product<Pair, Pair, double>&);
   Pair (*pair_spin)(Index rounds);
+  // Null where the instruction set has no exact product of bytes.
+  void (*quad_product)(const Product<Quad, Quad, double>&);
+  Quad (*quad_spin)(Index rounds);
   void (*centre)(const Centring&);
   void (*centre_lines)(const Centring&);  // each column is a line, `stride` apart
   // y += the part of A x that comes from rows [first, last) of A's lower triangle and their mirror.

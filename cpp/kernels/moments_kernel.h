@@ -129,7 +129,8 @@ void survey(const ColumnSurvey<T>& s) {
       s, [&](auto... strip) __attribute__((always_inline)) { survey_strip(s, strip...); });
 }
 
-template <class T>
+// `Group` rows share a word.
+template <int Group, class T>
 DIMFOLD_INLINE void round_strip(const Rounding<T>& r, Index row, Index rows, Index col,
                                 Index cols) {
   using Words = Vec<std::uint32_t>;
@@ -161,11 +162,14 @@ DIMFOLD_INLINE void round_strip(const Rounding<T>& r, Index row, Index rows, Ind
     return parts == 1 ? (Words)shifted[0]
                       : every_other<0>((Words)shifted[0], (Words)shifted[parts - 1]);
   };
-  Pair* out = r.out + col / panel * r.panel_stride + row / 2 * panel + col % panel;
-  for (; rows > 0; rows -= 2, out += panel) {
-    Words pairs = round_row(errors[0]) & 0xffff;
-    if (rows > 1) pairs |= round_row(errors[1]) << 16;
-    store(out, (Vec<Pair>)pairs);
+  Pair* out = r.out + col / panel * r.panel_stride + row / Group * panel + col % panel;
+  for (; rows > 0; rows -= Group, out += panel) {
+    constexpr int bits = 32 / Group;
+    Words word{};
+    DIMFOLD_UNROLL for (int i = 0; i < Group; ++i) {
+      if (i < rows) word |= (round_row(errors[i % 2]) & ((1 << bits) - 1)) << i * bits;
+    }
+    store(out, (Vec<Pair>)word);
   }
   DIMFOLD_UNROLL for (int p = 0; p < parts; ++p) {
     T* total = r.error_squares + col + p * lanes;
@@ -175,8 +179,9 @@ DIMFOLD_INLINE void round_strip(const Rounding<T>& r, Index row, Index rows, Ind
 
 template <class T>
 void round_tile(const Rounding<T>& r) {
-  for_each_strip<kLanes<Pair>>(
-      r, [&](auto... strip) __attribute__((always_inline)) { round_strip(r, strip...); });
+  for_each_strip<kLanes<Pair>>(r, [&](auto... strip) __attribute__((always_inline)) {
+    r.quads ? round_strip<4>(r, strip...) : round_strip<2>(r, strip...);
+  });
 }
 
 }  // namespace dimfold::DIMFOLD_ISA

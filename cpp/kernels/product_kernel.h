@@ -1,4 +1,4 @@
-// Dense products: one register tile serves float32, float64, half weights and int16 pairs.
+// Dense products: one register tile serves float32, float64, half weights and small integers.
 #pragma once
 
 #include "kernels/simd.h"
@@ -42,13 +42,14 @@ DIMFOLD_INLINE void write_tile(const Product<T, B, T>& p, Index row,
 }
 
 // Integer sums are exact, and are added to C in float64 to keep them so.
-template <int Rows, int Vectors>
-DIMFOLD_INLINE void write_tile(const Product<Pair, Pair, double>& p, Index row,
-                               Vec<Pair> (&sums)[Rows][Vectors]) {
+template <int Rows, int Vectors, class I, class = std::enable_if_t<std::is_integral_v<I>>>
+DIMFOLD_INLINE void write_tile(const Product<I, I, double>& p, Index row,
+                               Vec<I> (&sums)[Rows][Vectors]) {
   constexpr int lanes = kLanes<double>;
   alignas(kVectorBytes) Pair exact[Rows][Vectors * kLanes<Pair>];
   DIMFOLD_UNROLL for (int i = 0; i < Rows; ++i) {
-    DIMFOLD_UNROLL for (int v = 0; v < Vectors; ++v) store(exact[i] + v * kLanes<Pair>, sums[i][v]);
+    DIMFOLD_UNROLL for (int v = 0; v < Vectors; ++v)
+        store(exact[i] + v * kLanes<Pair>, (Vec<Pair>)sums[i][v]);
   }
   const Index c_row = p.c_row, cols = p.cols;
   const double *const a_unit = p.a_unit + row, *const b_unit = p.b_unit;

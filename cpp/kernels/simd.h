@@ -210,6 +210,13 @@ DIMFOLD_INLINE Vec<Pair> multiply_add(Vec<Pair> sum, Vec<Pair> a, Vec<Pair> b) {
 #endif
 }
 
+#if defined(__AVX512F__)
+DIMFOLD_INLINE Vec<Quad> multiply_add(Vec<Quad> sum, Vec<Quad> a, Vec<Quad> b) {
+  asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(b ^ 0x80808080), "v"(a));
+  return sum;
+}
+#endif
+
 // kLanes<double> floats or int32s, as doubles. GCC 12 would convert them in two halves.
 template <class S>
 DIMFOLD_INLINE Vec<double> load_widened(const S* from) {

@@ -39,6 +39,14 @@ constexpr Kernels kKernels = {DIMFOLD_ISA_NAME,
                               kFloatKernels<double>,
                               product<Pair, Pair, double>,
                               spin<Pair>,
+#if defined(__AVX512F__)
+                              product<Quad, Quad, double>,
+                              spin<Quad>,
+#else
+                              nullptr,
+                              nullptr,
+#endif
+
                               centre,
                               centre_lines,
                               symmetric_product,

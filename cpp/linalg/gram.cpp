@@ -143,7 +143,7 @@ void GramBuilder::round(Index b, Index col, const ColumnSurvey<T>& tile, const d
       if (!(std::abs(first) + peak <= kLargestWhole) || first != int(first) ||
           (peak > 0 && peak < 1))
         throw NotWhole();
-      scale[j] = 2, steps[j] = 1;
+      scale[j] = 2, steps[j] = 1, bias[j] = quads_ ? -quad_offset() : 0;
       continue;
     }
     const double length = std::sqrt(tile.squares[j]),
@@ -158,7 +158,7 @@ void GramBuilder::round(Index b, Index col, const ColumnSurvey<T>& tile, const d
   kernels_for<T>().round({tile.tile, tile.stride, tile.rows, tile.cols, half_centre, scale, bias,
                           exact ? kDither<T>.none : kDither<T>.uniform,
                           Random(first_row_ + batch_[b].first).bits() + col,
-                          pairs_.data() + start_of(b, col), depth_of(b) * width_, errors});
+                          pairs_.data() + start_of(b, col), depth_of(b) * width_, errors, quads_});
   if (exact && std::any_of(errors, errors + tile.cols, [](T error) { return error != 0; }))
     throw NotWhole();
   for (Index j = 0; !exact && j < tile.cols; ++j) {
@@ -221,9 +221,15 @@ void GramBuilder::multiply_panels(Index first_panel, Index panels) {
                             d, rows, cols, depth_of(b), Update::add, nullptr, next});
       } else {
         const double* steps = steps_.data() + b * panels_ * width_;
-        kernel.pair_product({pairs_.data() + left, 1, width_, pairs_.data() + right, width_, c, d,
-                             rows, cols, depth_of(b), Update::add, nullptr, next, steps + row,
-                             steps + col});
+        const auto with = [&](const auto* words) {
+          using Word = std::decay_t<decltype(*words)>;
+          return Product<Word, Word, double>{words + left, 1,           width_,      words + right,
+                                             width_,       c,           d,           rows,
+                                             cols,         depth_of(b), Update::add, nullptr,
+                                             next,         steps + row, steps + col};
+        };
+        quads_ ? kernel.quad_product(with(reinterpret_cast<const Quad*>(pairs_.data())))
+               : kernel.pair_product(with(pairs_.data()));
       }
     }
   };
@@ -234,6 +240,15 @@ void GramBuilder::multiply_panels(Index first_panel, Index panels) {
     for (Index i = 0; row < end && i < rows; i += stair) {
       add(row + i, row, std::min(stair, rows - i), std::min(i + stair, rows));
     }
+  }
+}
+
+// With the offset o that makes a byte signed, quads give the sums of (x_i - o) (x_j - o + 128).
+void GramBuilder::unbias_quads() {
+  const double offset = quad_offset();
+  for (Index i = 0; i < x_->cols(); ++i) {
+    Eigen::Map<Vector> row(&result_.scatter(i, 0), i + 1);
+    row.array() += offset * sums_.head(i + 1).array() - (128 - offset) * sums_[i];
   }
 }
 
@@ -261,6 +276,8 @@ Moments& GramBuilder::run(const Columns& x, const double* weights, Mode mode, bo
   x_ = &x, weights_ = weights, mode_ = mode, center_ = center, first_row_ = first_row;
   width_ = pairs ? kernels().f32.panel_width : kernels().f64.panel_width;
   panels_ = ceil_div(d, width_);
+  quads_ = mode == Mode::whole && kernels().quad_product && size_of(x.left.dtype) == 1 &&
+           (!x.right.cols || x.right.dtype == x.left.dtype);
   narrow_ = mode == Mode::float64 && d <= kNarrow;
   const bool short_blocks = d > (diagonal ? 240 : 1024);
   block_rows_ = pairs || narrow_ ? kMostRows : short_blocks ? 128 : diagonal ? kMostRows : 256;
@@ -304,6 +321,7 @@ Moments& GramBuilder::run(const Columns& x, const double* weights, Mode mode, bo
     Call::checkpoint();
   }
   if (mode == Mode::rounded) result_.scatter.diagonal() -= rounding_squares_;
+  if (quads_) unbias_quads();
   if (mode == Mode::whole && center) recentre_whole();
   if (center && result_.weight > 0) result_.offset = sums_.head(d) / result_.weight;
   return result_;

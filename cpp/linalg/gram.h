@@ -36,10 +36,12 @@ class GramBuilder {
   void add_narrow_block();
   void pack(Index first_panel, Index panels);
   void multiply_panels(Index first_panel, Index panels);
+  double quad_offset() const { return x_->left.dtype == Dtype::u8 ? 128 : 0; }
+  void unbias_quads();
   void recentre_whole();
-  // The panels of a block follow each other. Each has this many rows, or pairs of rows.
+  // The panels of a block follow each other. Each has this many rows, or groups of rows.
   Index depth_of(Index block) const {
-    return ceil_div(batch_[block].rows, mode_ == Mode::float64 ? 1 : 2);
+    return ceil_div(batch_[block].rows, mode_ == Mode::float64 ? 1 : quads_ ? 4 : 2);
   }
   Index start_of(Index block, Index col) const {
     return (block * panels_ * depth_of(0) + col / width_ * depth_of(block)) * width_ + col % width_;
@@ -48,7 +50,7 @@ class GramBuilder {
   const Columns* x_;
   const double* weights_;
   Mode mode_;
-  bool center_, narrow_;
+  bool center_, narrow_, quads_;
   Index first_row_, block_rows_, width_, panels_, batch_blocks_, blocks_;
   RowBlock batch_[kMostBlocks];
   double root_weights_[kMostBlocks * kMostRows];

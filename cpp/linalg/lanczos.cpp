@@ -125,7 +125,10 @@ class Lanczos {
     const Accuracy& accuracy = it_.accuracy;
     const Index count = it_.count;
     const double own_top = std::abs(values_[0]), top = std::max(it_.top, own_top);
-    const double rounding = kEpsilon * (2 * own_top + (op_.stored ? 1 : 1e-15) * top) + 1e-300;
+    // In X'(X v), the rounding of one factor meets the size of the other.
+    const double locked_noise =
+        op_.stored ? top : 2 * std::sqrt(top) * std::sqrt(own_top) * (top > own_top) + 1e-15 * top;
+    const double rounding = kEpsilon * (2 * own_top + locked_noise) + 1e-300;
     const double missed = accuracy.missed / 4 * values_.head(count).cwiseAbs().mean();
     const double smallest = accuracy.allowed(std::abs(values_[count - 1]), top) / (4 * count);
     double worst = 0;

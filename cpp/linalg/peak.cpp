@@ -42,12 +42,16 @@ std::map<std::string, double> peak_rates() {
     const Call alone(1);
     return best_rate(64.0 * 8 * 6144 * 8, reread);
   }();
-  return {{"cache", cache},
-          {"float32", best_rate(singles, [&](Index) { kernel.f32.spin(kRounds); })},
-          {"float64", best_rate(singles / 2, [&](Index) { kernel.f64.spin(kRounds); })},
-          {"int16", best_rate(singles * 2, [&](Index) { kernel.pair_spin(kRounds); })},
-          {"fresh", best_rate(kFresh, touch)},
-          {"read", best_rate(32.0 * kRun, read)}};
+  std::map<std::string, double> rates{
+      {"cache", cache},
+      {"float32", best_rate(singles, [&](Index) { kernel.f32.spin(kRounds); })},
+      {"float64", best_rate(singles / 2, [&](Index) { kernel.f64.spin(kRounds); })},
+      {"int16", best_rate(singles * 2, [&](Index) { kernel.pair_spin(kRounds); })},
+      {"fresh", best_rate(kFresh, touch)},
+      {"read", best_rate(32.0 * kRun, read)}};
+  if (kernel.quad_spin)
+    rates["int8"] = best_rate(singles * 4, [&](Index) { kernel.quad_spin(kRounds); });
+  return rates;
 }
 
 }  // namespace dimfold

@@ -6,8 +6,8 @@
 namespace dimfold {
 
 // The machine's limits with all threads, for the benchmarks: operations per second for float32,
-// float64 and int16, and bytes per second for read and for the supply of fresh pages. `cache` is
-// the bytes per second that one thread reads from its second-level cache.
+// float64, int16 and maybe int8, and bytes per second for read and for the supply of fresh pages.
+// `cache` is the bytes per second that one thread reads from its second-level cache.
 std::map<std::string, double> peak_rates();
 
 }  // namespace dimfold

@@ -11,7 +11,9 @@ void normalize_rows(double* values, Index rows, const Start& start) {
   parallel_ranges(rows, 256, 16.0 * start(rows), [&](Index first, Index count) {
     for (Index i = first; i < first + count; ++i) {
       Eigen::Map<Vector> row(values + start(i), start(i + 1) - start(i));
-      if (row.size()) row *= inverse_length(row);
+      if (row.size() == 0) continue;
+      row *= unit_scale(row.cwiseAbs().maxCoeff());  // 1 / length overflows for a subnormal row
+      row *= inverse_length(row);
     }
   });
 }

@@ -50,8 +50,8 @@ class Estimator:
             cls._defaults = {name: given.get(name, ...) for name in names}
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if self._values and name in self._defaults:
-            with suppress(NotFittedError):
+        if self._values and name in self._defaults and name not in ("n_threads", "verbose"):
+            with suppress(ValueError):
                 _ = self._fitted  # deferred work belongs to the parameters that it was given
         object.__setattr__(self, name, value)
         if self._values:  # maps depend on parameters such as `whiten`, as well as on the fit

@@ -242,7 +242,7 @@ class derived(Generic[T]):
     def __get__(self, model: Estimator | None, owner: type | None = None) -> T:
         if model is None:
             return self  # type: ignore[return-value]
-        cache = model._cache
+        cache = model._cache if model._values else {}
         if self.name not in cache:
             cache[self.name] = self.compute(model)
         return cache[self.name]  # type: ignore[no-any-return]

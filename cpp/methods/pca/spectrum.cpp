@@ -62,7 +62,7 @@ void peel(const Request& request, Eigenpairs& pairs, const Solve& solve) {
     const Eigenpairs small = solve(locked, rest);
     values.segment(locked, rest) = small.values.head(rest).cwiseMin(values[locked - 1]);
     pairs.vectors.bottomRows(rest) = small.vectors;
-    pairs.converged &= small.converged;
+    pairs.converged &= small.converged, pairs.iterations += small.iterations;
   }
 }
 
