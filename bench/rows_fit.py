@@ -16,6 +16,8 @@ from bench.data import Data, cached_file, dense, fashion, sparse
 from bench.machine import threads
 from bench.row import Job, Peers, Row, Side, Work
 
+BYTE_KIND = "int8" if dimfold.build_info()["isa"] == "avx512" else "int16"
+
 
 def solved(model: Any) -> Any:
     """Reads the result, so that a deferred solve is timed too."""
@@ -27,6 +29,10 @@ def fit(x: Any, k: int | None, solver: str = "auto") -> Any:
     return solved(dimfold.PCA(k, svd_solver=solver).fit(x))
 
 
+def is_bytes(x: Any) -> bool:
+    return bool(np.isin(x[:16], np.arange(256)).all())
+
+
 def _work(x: Any, model: Any) -> Work:
     n, d = x.shape
     is_sparse = scipy.sparse.issparse(x)
@@ -36,10 +42,10 @@ def _work(x: Any, model: Any) -> Work:
         passes = int(np.max(model.n_iter_))
         block = 16 if kind == "float32" else 8
         return Work(4 * x.size * block * passes, kind, size * passes)
+    if is_bytes(x):
+        return Work(n * d * min(n, d), BYTE_KIND, size)
     if model.solver_ in ("full", "power"):
         return Work(n * d * min(n, d), "float64", size)
-    if x.dtype == np.uint8 and dimfold.build_info()["isa"] == "avx512":
-        return Work(n * d * min(n, d), "int8", size)
     return Work(n * d * min(n, d), "int16" if d >= 128 else kind, size)
 
 
@@ -89,7 +95,7 @@ def _ourselves(name: str, solver: str) -> peers.Field:
 
 
 def _one_pass(x: Any, scaled: bool) -> Work:
-    return Work(x.size * x.shape[1], "float64" if scaled else "int16", x.nbytes)
+    return Work(x.size * x.shape[1], "float64" if scaled else BYTE_KIND, x.nbytes)
 
 
 def _stream(scaled: bool = False) -> Job:
@@ -110,8 +116,8 @@ def _stream(scaled: bool = False) -> Job:
     return job
 
 
-def _mapped() -> Job:
-    data = fashion("float32")
+def _mapped(scaled: bool = False) -> Job:
+    data = fashion("float32", scaled=scaled)
     path = cached_file(f"{data.key}-float32", lambda: data.x)
     job = _job(data, 50, _ourselves("in memory", "auto"))
     error, work = job.ours.error, job.work
@@ -189,6 +195,7 @@ FITS = [
     ),
     Row("flat-auto", f'"auto", {_FLAT}', 1, _flat(_ourselves("dense route", "covariance_eigh"))),
     Row("mmap", "PCA fit, Fashion-MNIST in a mapped .npy, k=50", 0.9, _mapped),
+    Row("mmap-scaled", "the mapped file of Fashion-MNIST / 255", 0.9, partial(_mapped, True)),
 ]
 DASK = [
     Row(name, f"PCA fit, {data} on Dask, k=50", 5, partial(_dask, scaled), memory=False, fast=False)

@@ -185,3 +185,25 @@ def test_extreme_bytes_are_summed_exactly(kind, n):
     X = whole_numbers("int64")[:n].astype(kind)
     X[1:, 0], X[1:, 1] = np.iinfo(kind).min, np.iinfo(kind).max
     assert_covariance_is_exact(X)
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("value", [0, 255, 256, -1, 383, 254.5, 1e-25])
+def test_other_numbers_among_bytes(value, dtype):
+    X = whole_numbers("uint8").astype(dtype)
+    X[1001, 7] = X[2599, 60] = value
+    assert_covariance_is_exact(X)
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize(
+    "kinds", [("uint8", "int8"), ("int8", "uint8"), ("int8", "float64")], ids=str
+)
+def test_two_views_of_different_bytes(kinds):
+    X = whole_numbers("uint8")
+    x, y = (
+        X[:, :40].astype(kinds[0]),
+        np.roll(X[:, :40] // 2 + X[:, 21:] // 2, 1, 1).astype(kinds[1]),
+    )
+    expected = dimfold.CCA(2).fit(x + 0.5, y + 0.5).correlations_
+    assert_close(dimfold.CCA(2).fit(x, y).correlations_, expected, 1e-10)

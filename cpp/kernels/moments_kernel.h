@@ -154,7 +154,10 @@ DIMFOLD_INLINE void round_strip(const Rounding<T>& r, Index row, Index rows, Ind
       const Vec<T> stored =
           cols > p * lanes ? load_first(from + p * lanes, cols - p * lanes) : Vec<T>{};
       const Vec<T> value = (stored * T(0.5) - centre[p]) * scale[p] + bias[p];
-      shifted[p] = (value + load(dither + p * lanes)) + kRounder;
+      Vec<T> fitting = value;  // what does not fit a byte shows as an error
+      if constexpr (Group == 4)
+        fitting = value < -128 ? broadcast(T(-128)) : value > 127 ? broadcast(T(127)) : value;
+      shifted[p] = (fitting + load(dither + p * lanes)) + kRounder;
       const Vec<T> error = value - (shifted[p] - kRounder);
       error_squares[p] += error * error;
     }

@@ -40,7 +40,7 @@ void GramBuilder::plan_batch(Index first, Index count) {
       root_weights_[b * block_rows_ + i] = std::sqrt(weights_[block.first + i]);
     }
     const double past = result_.weight, total = result_.weight += weight;
-    if (!center_ || mode_ == Mode::whole || weight == 0) continue;
+    if (!center_ || whole_ || weight == 0) continue;
     const double pull = std::sqrt(past / total);
     block.block_share = 1 / (total * (1 + pull));  // (1 - pull) / weight
     block.past_share = past > 0 ? pull / past : 0;
@@ -129,7 +129,7 @@ void GramBuilder::survey(Index b, Index col, const View& part) {
 template <class T>
 void GramBuilder::round(Index b, Index col, const ColumnSurvey<T>& tile, const double* centres) {
   static constexpr double kLeastStep = 4 / double(std::numeric_limits<T>::max());
-  const bool exact = mode_ == Mode::whole;
+  const bool exact = whole_;
   alignas(64) T half_centre[kMostColumns], scale[kMostColumns], bias[kMostColumns],
       errors[kMostColumns];
   double* steps = steps_.data() + b * panels_ * width_ + col;
@@ -276,8 +276,8 @@ Moments& GramBuilder::run(const Columns& x, const double* weights, Mode mode, bo
   x_ = &x, weights_ = weights, mode_ = mode, center_ = center, first_row_ = first_row;
   width_ = pairs ? kernels().f32.panel_width : kernels().f64.panel_width;
   panels_ = ceil_div(d, width_);
-  quads_ = mode == Mode::whole && kernels().quad_product && size_of(x.left.dtype) == 1 &&
-           (!x.right.cols || x.right.dtype == x.left.dtype);
+  whole_ = mode == Mode::whole || mode == Mode::bytes;
+  quads_ = mode == Mode::bytes && kernels().quad_product;
   narrow_ = mode == Mode::float64 && d <= kNarrow;
   const bool short_blocks = d > (diagonal ? 240 : 1024);
   block_rows_ = pairs || narrow_ ? kMostRows : short_blocks ? 128 : diagonal ? kMostRows : 256;
@@ -322,7 +322,7 @@ Moments& GramBuilder::run(const Columns& x, const double* weights, Mode mode, bo
   }
   if (mode == Mode::rounded) result_.scatter.diagonal() -= rounding_squares_;
   if (quads_) unbias_quads();
-  if (mode == Mode::whole && center) recentre_whole();
+  if (whole_ && center) recentre_whole();
   if (center && result_.weight > 0) result_.offset = sums_.head(d) / result_.weight;
   return result_;
 }

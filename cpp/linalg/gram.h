@@ -9,10 +9,11 @@ namespace dimfold {
 // Sums the outer products of a run of rows. It keeps its storage from one run to the next.
 class GramBuilder {
  public:
-  // Mode::whole takes whole numbers up to kLargestWhole, and throws NotWhole at any other.
+  // Mode::whole takes whole numbers up to kLargestWhole, and Mode::bytes those that fit uint8, or
+  // int8 if that is the dtype. Both throw NotWhole at any other.
   static constexpr double kLargestWhole = 2047;
   struct NotWhole {};
-  enum class Mode { diagonal, float64, rounded, whole };
+  enum class Mode { diagonal, float64, rounded, whole, bytes };
 
   // The moments of x as it is adjusted, with unit 1. `first_row` varies the dither between runs.
   Moments& run(const Columns& x, const double* weights, Mode mode, bool center, Index first_row);
@@ -36,7 +37,7 @@ class GramBuilder {
   void add_narrow_block();
   void pack(Index first_panel, Index panels);
   void multiply_panels(Index first_panel, Index panels);
-  double quad_offset() const { return x_->left.dtype == Dtype::u8 ? 128 : 0; }
+  double quad_offset() const { return x_->left.dtype == Dtype::i8 ? 0 : 128; }
   void unbias_quads();
   void recentre_whole();
   // The panels of a block follow each other. Each has this many rows, or groups of rows.
@@ -50,7 +51,7 @@ class GramBuilder {
   const Columns* x_;
   const double* weights_;
   Mode mode_;
-  bool center_, narrow_, quads_;
+  bool center_, narrow_, whole_, quads_;
   Index first_row_, block_rows_, width_, panels_, batch_blocks_, blocks_;
   RowBlock batch_[kMostBlocks];
   double root_weights_[kMostBlocks * kMostRows];

@@ -11,6 +11,27 @@ namespace {
 
 using Mode = GramBuilder::Mode;
 
+// Whether a sample of the rows suits Mode::whole or Mode::bytes.
+bool seems_to_fit(const View& x, bool weighted, Mode mode) {
+  if (weighted || x.adjusted() || x.sparse || x.cols < 32) return false;
+  if (size_of(x.dtype) == 1 || x.rows < 256) return size_of(x.dtype) == 1;
+  const double high = mode == Mode::bytes ? 255 : GramBuilder::kLargestWhole / 2,
+               low = mode == Mode::bytes ? 0 : -high;
+  constexpr Index kRows = 16, kRun = 256;
+  alignas(64) double values[kRun];
+  for (Index i = 0; i < kRows; ++i) {
+    for (Index col = 0; col < x.cols; col += kRun) {
+      const Index count = std::min(kRun, x.cols - col);
+      x.load(i * x.rows / kRows, col, 1, count, values, kRun);
+      const auto whole = [&](double value) {
+        return value >= low && value <= high && value == int(value);
+      };
+      if (!std::all_of(values, values + count, whole)) return false;
+    }
+  }
+  return true;
+}
+
 // Tall data is cut into runs of rows that need no coordination until they merge. Otherwise all
 // threads share one run, and so one scatter.
 Moments sum_runs(const Columns& x, const double* weights, Mode mode, bool center) {
@@ -45,10 +66,11 @@ std::optional<Moments> sum_rows(const Columns& x, const double* weights, Detail 
   Columns rows = x;
   if (unit != 1) rows.left = x.left.scaled_columns(Vector::Constant(x.cols(), unit));
   try {
-    if (detail != Detail::diagonal && sums_as_whole(rows.left, weights) &&
-        (!x.right.cols || sums_as_whole(x.right, weights))) {
+    for (const Mode mode : {Mode::bytes, Mode::whole}) {
+      if (detail == Detail::diagonal || !seems_to_fit(rows.left, weights, mode)) continue;
+      if (x.right.cols && !seems_to_fit(x.right, weights, mode)) continue;
       try {
-        return sum_runs(x, nullptr, Mode::whole, center);
+        return sum_runs(x, nullptr, mode, center);
       } catch (const GramBuilder::NotWhole&) {  // the sample misled
       }
     }
@@ -140,23 +162,7 @@ std::optional<Moments> measure_in_unit(const View& x, const double* weights, Det
 
 }  // namespace
 
-bool sums_as_whole(const View& x, bool weighted) {
-  if (weighted || x.adjusted() || x.sparse || x.cols < 32) return false;
-  if (size_of(x.dtype) == 1 || x.rows < 256) return size_of(x.dtype) == 1;
-  constexpr Index kRows = 16, kRun = 256;
-  alignas(64) double values[kRun];
-  for (Index i = 0; i < kRows; ++i) {
-    for (Index col = 0; col < x.cols; col += kRun) {
-      const Index count = std::min(kRun, x.cols - col);
-      x.load(i * x.rows / kRows, col, 1, count, values, kRun);
-      const auto whole = [](double value) {
-        return std::abs(value) <= GramBuilder::kLargestWhole / 2 && value == int(value);
-      };
-      if (!std::all_of(values, values + count, whole)) return false;
-    }
-  }
-  return true;
-}
+bool sums_as_whole(const View& x, bool weighted) { return seems_to_fit(x, weighted, Mode::whole); }
 
 std::optional<Moments> measure_jointly(const View& x, const View& y, Detail detail) {
   std::optional<Moments> m = sum_rows({x, y}, nullptr, detail, true);
