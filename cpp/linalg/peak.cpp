@@ -1,5 +1,7 @@
 #include "linalg/peak.h"
 
+#include <sys/mman.h>
+
 #include <chrono>
 
 #include "kernels/dispatch.h"
@@ -33,10 +35,12 @@ std::map<std::string, double> peak_rates() {
     for (int pass = 0; pass < 64; ++pass)
       kernel.f64.dots(memory.data(), 6144, 8, 6144, memory.data(), sums, 1);
   };
-  const auto touch = [](Index) {  // too large for malloc to keep, so the pages are always new
-    Buffer<char> block;
-    volatile char* bytes = block.reserve(kFresh);
-    for (Index at = 0; at < kFresh; at += 4096) bytes[at] = 1;
+  const auto touch = [](Index) {  // not through malloc, which may keep its pages
+    void* block = mmap(nullptr, kFresh, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (block == MAP_FAILED) throw std::bad_alloc();
+    advise_huge_pages(block, kFresh);
+    for (Index at = 0; at < kFresh; at += 4096) static_cast<volatile char*>(block)[at] = 1;
+    munmap(block, kFresh);
   };
   const double cache = [&] {
     const Call alone(1);
