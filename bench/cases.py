@@ -15,7 +15,8 @@ from bench.timing import Clock, contenders
 
 def _score(name: str, side: Side, clock: Clock) -> Score:
     rounds = max(1, len(clock.samples))
-    return Score(name, clock.median() / side.jobs, side.error(clock.result), rounds)
+    best = min(clock.samples or [clock.first]) / side.jobs
+    return Score(name, clock.median() / side.jobs, side.error(clock.result), rounds, best)
 
 
 def _compare(benchmark: Any, row: Row, job: Job, options: Namespace, report: Report) -> Result:

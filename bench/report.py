@@ -23,6 +23,7 @@ class Score:
     seconds: float
     error: str
     rounds: int
+    best: float  # the seconds of the fastest round
     memory: int | None = None
 
 
@@ -57,12 +58,14 @@ class Report:
         )
 
 
-def _share(work: Work, seconds: float, rates: dict[str, float]) -> str:
+def _share(work: Work, ours: Score, rates: dict[str, float], missed: bool) -> str:
     shares = (work.operations / rates[work.kind], work.kind), (work.bytes / rates["read"], "read")
     least, limit = max(shares)
     if work.fresh:  # the same cores do both, one after the other
         least, limit = least + work.fresh / rates["fresh"], f"{limit} + fresh"
-    return f"{least / seconds:.0%} {limit}"
+    # The limit is a best case, so a miss also shows its own best case.
+    best = f" ({least / ours.best:.0%} at best)" if missed else ""
+    return f"{least / ours.seconds:.0%} {limit}{best}"
 
 
 def _summary(result: Result, rates: dict[str, float]) -> list[str]:
@@ -77,7 +80,7 @@ def _summary(result: Result, rates: dict[str, float]) -> list[str]:
     return [
         *(row.id, row.title, duration(ours.seconds), name, time, ratio, f"{row.target:g}"),
         *(ours.error, error, megabytes(ours.memory), memory),
-        _share(result.work, ours.seconds, rates),
+        _share(result.work, ours, rates, "miss" in ratio),
     ]
 
 
