@@ -253,5 +253,5 @@ class derived(Generic[T]):
 
 def read_only(array: Array) -> Array:
     view = array.view()
-    view.setflags(False)  # `write`, which is slower by keyword
+    view.setflags(write=False)
     return view
