@@ -127,7 +127,7 @@ def test_constant_data(kernel, rows, dtype):
     X = np.full((rows, 10), 0.7, dtype)
     assert KernelPCA(kernel=kernel).fit(X).transform(X).shape == (rows, 0)
     landmarks = None if kernel == "sigmoid" else 5
-    for options in {"eigen_solver": "krylov"}, {"n_landmarks": landmarks}:
+    for options in {"eigen_solver": "krylov"}, {"n_landmarks": landmarks, "random_state": 0}:
         assert not KernelPCA(1, kernel=kernel, **options).fit(X).transform(X + 1).any()
 
 
@@ -151,7 +151,8 @@ def test_preimages(kernel):
 @pytest.mark.parametrize("options", [{}, {"kernel": "rbf"}, {"kernel": "rbf", "n_landmarks": 40}])
 def test_the_inverse_restores_the_mean(options, dtype):
     X = decaying(100, 3, dtype, mean=1e3)
-    back = KernelPCA(3, alpha=0.1, fit_inverse_transform=True, **options).fit(X).reconstruct(X)
+    model = KernelPCA(3, alpha=0.1, fit_inverse_transform=True, random_state=0, **options)
+    back = model.fit(X).reconstruct(X)
     assert back.dtype == X.dtype
     assert_close(back.mean(axis=0, dtype=float), X.mean(axis=0, dtype=float), 1e-7)
     assert (back - X).var() < X.var(axis=0).mean() / 2
@@ -185,7 +186,9 @@ def test_enough_landmarks_are_exact():
 
 def test_landmarks_stop_at_the_rank_and_find_a_rare_cluster():
     X = noise(5000, 2)
-    assert len(KernelPCA(kernel="poly", degree=2, n_landmarks=50).fit(X).X_fit_) == 6
+    assert (
+        len(KernelPCA(kernel="poly", degree=2, n_landmarks=50, random_state=0).fit(X).X_fit_) == 6
+    )
     steep = KernelPCA(kernel="rbf", n_landmarks=300, random_state=0).fit(X[:400])
     assert_orthonormal(steep.eigenvectors_.T, 1e-12)
     X *= 1e-3
@@ -194,7 +197,7 @@ def test_landmarks_stop_at_the_rank_and_find_a_rare_cluster():
     assert model.landmark_indices_.min() < 2
 
 
-@pytest.mark.parametrize("options", [{}, {"n_landmarks": 30}])
+@pytest.mark.parametrize("options", [{}, {"n_landmarks": 30, "random_state": 0}])
 def test_bits_do_not_depend_on_threads_or_the_cache(options, dtype):
     X = decaying(1000, 12, dtype)
     options = {"kernel": "rbf", "eigen_solver": "krylov", "random_state": 0, **options}
