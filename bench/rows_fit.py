@@ -16,7 +16,7 @@ from bench.data import Data, cached_file, dense, fashion, sparse
 from bench.machine import threads
 from bench.row import Job, Peers, Row, Side, Work
 
-BYTE_KIND = "int8" if dimfold.build_info()["isa"] == "avx512" else "int16"
+_BYTE_KIND = "int8" if dimfold.build_info()["isa"] == "avx512" else "int16"
 
 
 def solved(model: Any) -> Any:
@@ -29,12 +29,7 @@ def fit(x: Any, k: int | None, solver: str = "auto") -> Any:
     return solved(dimfold.PCA(k, svd_solver=solver).fit(x))
 
 
-def is_bytes(x: Any) -> bool:
-    return bool(np.isin(x[:16], np.arange(256)).all())
-
-
 def _work(x: Any, model: Any) -> Work:
-    n, d = x.shape
     is_sparse = scipy.sparse.issparse(x)
     size = x.data.nbytes + x.indices.nbytes if is_sparse else x.nbytes
     kind = "float32" if x.dtype == np.float32 else "float64"
@@ -42,11 +37,9 @@ def _work(x: Any, model: Any) -> Work:
         passes = int(np.max(model.n_iter_))
         block = 16 if kind == "float32" else 8
         return Work(4 * x.size * block * passes, kind, size * passes)
-    if is_bytes(x):
-        return Work(n * d * min(n, d), BYTE_KIND, size)
     if model.solver_ in ("full", "power"):
-        return Work(n * d * min(n, d), "float64", size)
-    return Work(n * d * min(n, d), "int16" if d >= 128 else kind, size)
+        return gram_work(x, "float64")
+    return gram_work(x, "int16" if x.shape[1] >= 128 else kind)
 
 
 def _job(data: Data, k: int | None, field: peers.Field, solver: str = "auto") -> Job:
@@ -94,8 +87,10 @@ def _ourselves(name: str, solver: str) -> peers.Field:
     return peers.Field({f"dimfold {name}": lambda x, k: partial(fit, x, k, solver)}, {})
 
 
-def _one_pass(x: Any, scaled: bool) -> Work:
-    return Work(x.size * x.shape[1], "float64" if scaled else BYTE_KIND, x.nbytes)
+def gram_work(x: Any, general: str) -> Work:
+    """The Gram matrix of the shorter side, in bytes where they will do and else in `general`."""
+    fits = np.isin(x[:16], np.arange(256)).all()
+    return Work(x.size * min(x.shape), _BYTE_KIND if fits else general, x.nbytes)
 
 
 def _stream(scaled: bool = False) -> Job:
@@ -112,7 +107,7 @@ def _stream(scaled: bool = False) -> Job:
 
     job = _job(data, 50, field)
     job.ours = job.ours._replace(call=stream)
-    job.work = lambda _: _one_pass(data.x, scaled)
+    job.work = lambda _: gram_work(data.x, "float64")
     return job
 
 
@@ -161,7 +156,7 @@ def _dask(scaled: bool = False) -> Job:
     x = da.concatenate([da.from_delayed(f, p.shape, p.dtype) for f, p in futures]).persist()
     distributed.wait(x)
     job.ours = job.ours._replace(call=partial(fit, x, 50))
-    job.work = lambda _: _one_pass(data.x, scaled)
+    job.work = lambda _: gram_work(data.x, "float64")
     return job
 
 

@@ -11,7 +11,7 @@ from sklearn import cross_decomposition, decomposition
 import dimfold
 from bench.data import Array, fashion
 from bench.row import Job, Peers, Row, Side, Work
-from bench.rows_fit import BYTE_KIND
+from bench.rows_fit import gram_work
 
 _GAUSSIAN_LOG_COSH = 0.3745672075  # the mean of log cosh over a standard normal
 
@@ -87,7 +87,7 @@ def _cca(dtype: str, scaled: bool = False) -> Job:
         return side(lambda: _scipy_cca(x, y, k), lambda w: (centred(x) @ w[0], centred(y) @ w[1]))
 
     peers: Peers = {"cca-zoo": cca_zoo, "SciPy Cholesky + top-k eigh": by_hand}
-    work = Work(pixels.size * pixels.shape[1], dtype if scaled else BYTE_KIND, pixels.nbytes)
+    work = gram_work(pixels, dtype)
     extra: Peers = {"scikit-learn": partial(model, cross_decomposition.CCA)}
     return Job(model(dimfold.CCA), lambda _: work, peers, extra)
 

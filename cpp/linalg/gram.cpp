@@ -40,7 +40,7 @@ void GramBuilder::plan_batch(Index first, Index count) {
       root_weights_[b * block_rows_ + i] = std::sqrt(weights_[block.first + i]);
     }
     const double past = result_.weight, total = result_.weight += weight;
-    if (!center_ || whole_ || weight == 0) continue;
+    if (!center_ || whole() || weight == 0) continue;
     const double pull = std::sqrt(past / total);
     block.block_share = 1 / (total * (1 + pull));  // (1 - pull) / weight
     block.past_share = past > 0 ? pull / past : 0;
@@ -51,7 +51,7 @@ void GramBuilder::plan_batch(Index first, Index count) {
 void GramBuilder::centre(Index b, Index col, Index cols, double* tile, Index stride) {
   const RowBlock& block = batch_[b];
   alignas(64) double squares[24];
-  (narrow_ ? kernels().centre_lines : kernels().centre)(
+  (narrow() ? kernels().centre_lines : kernels().centre)(
       {tile, stride, block.rows, cols, weights_ ? weights_ + block.first : nullptr,
        root_weights_ + b * block_rows_, block.block_share, block.past_share, &sums_[col], squares});
   for (Index j = 0; j < cols; ++j) result_.squares[col + j] += squares[j];
@@ -129,7 +129,6 @@ void GramBuilder::survey(Index b, Index col, const View& part) {
 template <class T>
 void GramBuilder::round(Index b, Index col, const ColumnSurvey<T>& tile, const double* centres) {
   static constexpr double kLeastStep = 4 / double(std::numeric_limits<T>::max());
-  const bool exact = whole_;
   alignas(64) T half_centre[kMostColumns], scale[kMostColumns], bias[kMostColumns],
       errors[kMostColumns];
   double* steps = steps_.data() + b * panels_ * width_ + col;
@@ -137,13 +136,13 @@ void GramBuilder::round(Index b, Index col, const ColumnSurvey<T>& tile, const d
     std::fill_n(line, round_up(tile.cols, 16), T{});
   std::fill_n(steps, round_up(tile.cols, width_), 0.0);
   for (Index j = 0; j < tile.cols; ++j) {
-    if (exact) {
+    if (whole()) {
       const double first = tile.tile[j], peak = tile.peaks[j];
       // The rounding errors tell the rest, unless they are so small that their squares vanish.
       if (!(std::abs(first) + peak <= kLargestWhole) || first != int(first) ||
           (peak > 0 && peak < 1))
         throw NotWhole();
-      scale[j] = 2, steps[j] = 1, bias[j] = quads_ ? -quad_offset() : 0;
+      scale[j] = 2, steps[j] = 1, bias[j] = quads() ? -quad_offset() : 0;
       continue;
     }
     const double length = std::sqrt(tile.squares[j]),
@@ -156,12 +155,12 @@ void GramBuilder::round(Index b, Index col, const ColumnSurvey<T>& tile, const d
   }
 
   kernels_for<T>().round({tile.tile, tile.stride, tile.rows, tile.cols, half_centre, scale, bias,
-                          exact ? kDither<T>.none : kDither<T>.uniform,
+                          whole() ? kDither<T>.none : kDither<T>.uniform,
                           Random(first_row_ + batch_[b].first).bits() + col,
-                          pairs_.data() + start_of(b, col), depth_of(b) * width_, errors, quads_});
-  if (exact && std::any_of(errors, errors + tile.cols, [](T error) { return error != 0; }))
+                          pairs_.data() + start_of(b, col), depth_of(b) * width_, errors, quads()});
+  if (whole() && std::any_of(errors, errors + tile.cols, [](T error) { return error != 0; }))
     throw NotWhole();
-  for (Index j = 0; !exact && j < tile.cols; ++j) {
+  for (Index j = 0; !whole() && j < tile.cols; ++j) {
     rounding_squares_[col + j] += errors[j] * square(steps[j]);
     result_.noise[col + j] = std::max(result_.noise[col + j], square(steps[j]) / 4);
   }
@@ -171,7 +170,7 @@ void GramBuilder::pack(Index panel, Index panels) {
   const Index first = panel * width_, end = std::min(first + panels * width_, x_->cols());
   const auto single = [&](const View& x) {
     return x.exact_in_float() && !weights_ && !x.row_scale && !x.col_scale &&
-           (mode_ == Mode::rounded || !x.shift || !x.shift_by_row);
+           (mode_ == Mode::rounded || !x.shift_by_row);
   };
   // A staged tile, and one that is read twice, must stay in the cache.
   const bool streamed = mode_ == Mode::diagonal && !x_->left.down_columns();
@@ -228,8 +227,8 @@ void GramBuilder::multiply_panels(Index first_panel, Index panels) {
                                              cols,         depth_of(b), Update::add, nullptr,
                                              next,         steps + row, steps + col};
         };
-        quads_ ? kernel.quad_product(with(reinterpret_cast<const Quad*>(pairs_.data())))
-               : kernel.pair_product(with(pairs_.data()));
+        quads() ? kernel.quad_product(with(reinterpret_cast<const Quad*>(pairs_.data())))
+                : kernel.pair_product(with(pairs_.data()));
       }
     }
   };
@@ -276,18 +275,15 @@ Moments& GramBuilder::run(const Columns& x, const double* weights, Mode mode, bo
   x_ = &x, weights_ = weights, mode_ = mode, center_ = center, first_row_ = first_row;
   width_ = pairs ? kernels().f32.panel_width : kernels().f64.panel_width;
   panels_ = ceil_div(d, width_);
-  whole_ = mode == Mode::whole || mode == Mode::bytes;
-  quads_ = mode == Mode::bytes && kernels().quad_product;
-  narrow_ = mode == Mode::float64 && d <= kNarrow;
   const bool short_blocks = d > (diagonal ? 240 : 1024);
-  block_rows_ = pairs || narrow_ ? kMostRows : short_blocks ? 128 : diagonal ? kMostRows : 256;
+  block_rows_ = pairs || narrow() ? kMostRows : short_blocks ? 128 : diagonal ? kMostRows : 256;
   // A scatter that outgrows the cache is swept once for several blocks.
   batch_blocks_ =
       std::min(ceil_div(x.rows(), block_rows_), diagonal || d <= 1024 ? 1 : kMostBlocks);
 
   const Index packed = batch_blocks_ * block_rows_ * panels_ * width_;
   if (mode == Mode::float64)
-    doubles_.reserve(narrow_ ? d * padded_stride<double>(kMostRows) : packed);
+    doubles_.reserve(narrow() ? d * padded_stride<double>(kMostRows) : packed);
   if (pairs) pairs_.reserve(packed / 2), steps_.reserve(batch_blocks_ * panels_ * width_);
 
   Matrix scatter = std::move(result_.scatter);
@@ -305,7 +301,7 @@ Moments& GramBuilder::run(const Columns& x, const double* weights, Mode mode, bo
   for (Index first = 0; first < x.rows(); first += batch_blocks_ * block_rows_) {
     const Index count = std::min(batch_blocks_ * block_rows_, x.rows() - first);
     plan_batch(first, count);
-    if (narrow_) {
+    if (narrow()) {
       add_narrow_block();
       if (first % (1 << 16) < block_rows_) Call::checkpoint();
       continue;
@@ -321,8 +317,8 @@ Moments& GramBuilder::run(const Columns& x, const double* weights, Mode mode, bo
     Call::checkpoint();
   }
   if (mode == Mode::rounded) result_.scatter.diagonal() -= rounding_squares_;
-  if (quads_) unbias_quads();
-  if (whole_ && center) recentre_whole();
+  if (quads()) unbias_quads();
+  if (whole() && center) recentre_whole();
   if (center && result_.weight > 0) result_.offset = sums_.head(d) / result_.weight;
   return result_;
 }

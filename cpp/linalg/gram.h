@@ -1,6 +1,7 @@
 // The blocked product behind `measure`.
 #pragma once
 
+#include "kernels/dispatch.h"
 #include "linalg/columns.h"
 #include "linalg/moments.h"
 
@@ -27,6 +28,10 @@ class GramBuilder {
     double block_share, past_share;
   };
 
+  bool whole() const { return mode_ == Mode::whole || mode_ == Mode::bytes; }
+  bool quads() const { return mode_ == Mode::bytes && kernels().quad_product; }
+  bool narrow() const { return mode_ == Mode::float64 && x_->cols() <= kNarrow; }
+
   void plan_batch(Index first, Index count);
   void centre(Index block, Index col, Index cols, double* tile, Index stride);
   void stage(Index block, Index col, const View& part);
@@ -42,7 +47,7 @@ class GramBuilder {
   void recentre_whole();
   // The panels of a block follow each other. Each has this many rows, or groups of rows.
   Index depth_of(Index block) const {
-    return ceil_div(batch_[block].rows, mode_ == Mode::float64 ? 1 : quads_ ? 4 : 2);
+    return ceil_div(batch_[block].rows, mode_ == Mode::float64 ? 1 : quads() ? 4 : 2);
   }
   Index start_of(Index block, Index col) const {
     return (block * panels_ * depth_of(0) + col / width_ * depth_of(block)) * width_ + col % width_;
@@ -51,7 +56,7 @@ class GramBuilder {
   const Columns* x_;
   const double* weights_;
   Mode mode_;
-  bool center_, narrow_, whole_, quads_;
+  bool center_;
   Index first_row_, block_rows_, width_, panels_, batch_blocks_, blocks_;
   RowBlock batch_[kMostBlocks];
   double root_weights_[kMostBlocks * kMostRows];
