@@ -9,7 +9,10 @@ from statistics import geometric_mean
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn import cross_decomposition, decomposition, manifold, random_projection
+from scipy.sparse.linalg import eigsh
+from sklearn import covariance, cross_decomposition, decomposition, manifold, random_projection
+from sklearn.neural_network import MLPRegressor
+from sklearn.utils.extmath import randomized_svd
 
 import dimfold
 from bench import machine
@@ -19,7 +22,7 @@ from bench.timing import Call, interleave
 
 METHODS = (
     *("fit", "transform", "inverse_transform", "fit_transform"),
-    *("partial_fit", "score_samples", "get_covariance", "get_precision"),
+    *("partial_fit", "reconstruction_error", "score_samples", "get_covariance", "get_precision"),
 )
 
 
@@ -73,7 +76,33 @@ KINDS = {
     "CCA": Kind(cross_decomposition, lambda n, d, k: k * (_svd_cost(n, d, k) + 2e3 * n * d + 4e8)),
     "NMF": Kind(decomposition, _iterative_cost, _SEEDED),
     "TSNE": Kind(manifold, lambda n, d, k: 1e8 * n if n > 100 and k == 2 else np.inf, _SEEDED),
+    "Autoencoder": Kind(None, lambda n, d, k: 1e3 * n * (50 * (d + k) + 1e3)),
+    "covariance": Kind(None, lambda n, d, k: (n + 100) * d * d),
+    "svd": Kind(None, lambda n, d, k: (_svd_cost if k == min(n, d) else _randomized_cost)(n, d, k)),
+    "power_iteration": Kind(None, lambda n, d, k: d * d * (n + 1e3 * k) if k < d else np.inf),
 }
+
+
+def _jobs(case: Case, x: Any) -> tuple[Call, Call]:
+    """Ours and the nearest that scikit-learn or SciPy has, for what is not one of its estimators."""
+    k = case.k
+    if case.estimator == "covariance":
+        return partial(dimfold.covariance, x), partial(covariance.empirical_covariance, x)
+    if case.estimator == "power_iteration":
+        matrix = dimfold.covariance(x)
+        return partial(dimfold.power_iteration, matrix, k), partial(eigsh, matrix, k)
+
+    def floats() -> Any:
+        return np.asarray(x, "float32" if case.dtype in ("float16", "float32") else "float64")
+
+    if case.estimator == "Autoencoder":
+        size = min(256, case.n)
+        peer = MLPRegressor(hidden_layer_sizes=(256, k, 256), max_iter=2, batch_size=size)
+        ours = dimfold.Autoencoder(k, max_epochs=2)
+        return partial(ours.fit, x), lambda: peer.fit(floats(), floats())
+    if k == min(case.n, case.d):
+        return partial(dimfold.svd, x), lambda: np.linalg.svd(floats(), full_matrices=False)
+    return partial(dimfold.svd, x, k), lambda: randomized_svd(floats(), k)
 
 
 def _draw(estimator: str, rng: np.random.Generator) -> Case:
@@ -112,7 +141,16 @@ def _inputs(case: Case, seed: int) -> list[Any]:
     return [laid_out(part) for part in np.array_split(x, 2 if case.estimator == "CCA" else 1, 1)]
 
 
+def _reconstruction_error(model: Any, x: Any) -> Any:
+    if isinstance(model, dimfold.PCA):
+        return model.reconstruction_error(x)
+    residuals = np.asarray(x) - model.inverse_transform(model.transform(x))
+    return np.einsum("ij,ij->i", residuals, residuals)
+
+
 def _calls(library: Any, case: Case, data: list[Any]) -> dict[str, Call]:
+    if KINDS[case.estimator].module is None:
+        return {"fit": _jobs(case, data[0])[library is not dimfold]}
     make = partial(getattr(library, case.estimator), case.k, **KINDS[case.estimator].options)
     # Reading a result times a deferred solve too.
     calls = {"fit": lambda: getattr(make().fit(*data), "components_", None)}
@@ -124,6 +162,8 @@ def _calls(library: Any, case: Case, data: list[Any]) -> dict[str, Call]:
         calls["inverse_transform"] = partial(model.inverse_transform, model.transform(data[0]))
     if case.estimator == "IncrementalPCA":
         calls["partial_fit"] = lambda: make().partial_fit(*data).components_
+    if case.estimator == "PCA":
+        calls["reconstruction_error"] = partial(_reconstruction_error, model, data[0])
     if case.estimator == "PCA" and case.d <= 1000 and case.k < min(case.n - 1, case.d):
         calls["score_samples"] = partial(model.score_samples, data[0])
         calls.update(get_covariance=model.get_covariance, get_precision=model.get_precision)

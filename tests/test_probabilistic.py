@@ -151,7 +151,7 @@ def test_ctrl_c(call):
 @pytest.mark.parametrize(("d", "k"), [(20, 20), (20, 4), (300, 4), (300, 0), (20, 0)])
 def test_zca(d, k, dtype, tmp_path):
     X, tol = decaying(200, d, dtype, mean=100), TOL[dtype]
-    model, plain = PCA(k, whiten="zca"), PCA(k).fit(X)
+    model, plain = PCA(k, whiten="zca", svd_solver="full"), PCA(k, svd_solver="full").fit(X)
     Z = model.fit_transform(X)
     assert Z.dtype == dtype
     assert len(model.get_feature_names_out()) == d

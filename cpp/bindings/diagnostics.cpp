@@ -1,5 +1,6 @@
 #include "bindings/maps.h"
 #include "methods/distances.h"
+#include "methods/pca/probabilistic.h"
 #include "methods/varimax.h"
 
 namespace dimfold {
@@ -32,6 +33,17 @@ Matrix bound_scores_and_residuals(const View& data, const BoundMap& whiten, cons
   return out;
 }
 
+py::array bound_model_covariance(const View& components, const Vector& deviations, double noise,
+                                 const Vector& scale, bool inverse, const Run& run) {
+  const Index d = components.cols;
+  require(d > 0 && deviations.size() == components.rows && (scale.size() == 0 || scale.size() == d),
+          "the arrays of the model do not agree");
+  return filled_array(d, d, components.dtype == Dtype::f32, [&](auto out) {
+    run.execute(cost_of(components, 2.0 * d) + 4.0 * d * d,
+                [&] { model_covariance(components, deviations, noise, scale, inverse, out); });
+  });
+}
+
 py::tuple bound_varimax(const View& loadings, bool normalize, double tolerance, Index max_sweeps,
                         const Run& run) {
   require(loadings.rows > 0 && loadings.cols > 0, "there are no loadings");
@@ -48,6 +60,7 @@ void bind_diagnostics(py::module_& module) {
   module.def("pair_distances", [](const View& data, const Run& run) {
     return run.execute(cost_of(data, data.rows), [&] { return pair_distances(data); });
   });
+  module.def("model_covariance", &bound_model_covariance);
   module.def("varimax", &bound_varimax);
 }
 

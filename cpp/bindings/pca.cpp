@@ -88,11 +88,11 @@ void bind_pca(py::module_& module) {
                             options.single};
                });
              });
-  module.def("fit_pca_to_moments",
-             [](const Moments& moments, const Options& options, const Run& run) {
-               return run.execute(1000.0 * moments.scatter.size(),
-                                  [&] { return Fit{fit_pca(moments, options), options.single}; });
-             });
+  py::reinterpret_borrow<py::class_<Moments>>(module.attr("Moments"))
+      .def("fit", [](const Moments& self, const Options& options, const Run& run) {
+        return run.execute(1000.0 * self.scatter.size(),
+                           [&] { return Fit{fit_pca(self, options), options.single}; });
+      });
   module.def("fit_pca_to_operator", [](const Moments& diagonal, const py::function& product,
                                        const Options& options, const Run& run) {
     const auto apply = [&](const View& in, Block<double> out) {

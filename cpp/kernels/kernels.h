@@ -77,6 +77,22 @@ struct ColumnSurvey {
   T* peaks;                // the greatest distance
 };
 
+// sums += V A' A for kSweepVectors vectors V, where A = tile - high - p q' is read in place.
+constexpr Index kSweepVectors = 4;
+template <class T>
+struct Sweep {
+  const T* tile;
+  Index stride, rows, cols;
+  const T* high;  // by column, or by row
+  bool shift_by_row;
+  const T *p, *along_q;  // by row, and V q
+  const T* vectors;
+  T* sums;  // gets V A' (tile - high); both are padded to `vector_stride`
+  Index vector_stride;
+  T* totals;  // gets V A' p
+  Prefetch* prefetch;
+};
+
 // A table of dither has this many starting points, and 256 entries after the last.
 constexpr Index kDitherSpan = 4096;
 
@@ -129,6 +145,7 @@ struct FloatKernels {
   void (*survey)(const ColumnSurvey<T>&);
   void (*round)(const Rounding<T>&);
   void (*product)(const Product<T, T, T>&);
+  void (*sweep)(const Sweep<T>&);
   void (*half_product)(const Product<T, Half, T>&);
   // For fewer columns than fill a vector. They are stored as rows, `b_depth` apart.
   void (*narrow_product)(const Product<T, T, T>&);
@@ -149,7 +166,7 @@ struct AutoencoderKernels;
 
 struct Kernels {
   const char* name;
-  Index tile_rows;
+  Index tile_rows, sweep_rows;
   FloatKernels<float> f32;
   FloatKernels<double> f64;
   void (*pair_product)(const Product<Pair, Pair, double>&);

@@ -4,6 +4,7 @@
 #include "kernels/moments_kernel.h"
 #include "kernels/product_kernel.h"
 #include "kernels/sparse_kernel.h"
+#include "kernels/sweep_kernel.h"
 #include "kernels/tridiagonal_kernel.h"
 
 namespace dimfold::DIMFOLD_ISA {
@@ -12,19 +13,13 @@ template <class T>
 void gaussians(std::uint64_t seed, std::uint32_t row, Index count, double scale, T* out);
 
 template <class T>
-constexpr FloatKernels<T> kFloatKernels = {kLanes<T>,
-                                           kTileVectors * kLanes<T>,
-                                           load_tile<T>,
-                                           subtract<T>,
-                                           magnitude<T>,
-                                           survey<T>,
-                                           round_tile<T>,
-                                           product<T, T, T>,
-                                           product<T, Half, T>,
-                                           narrow_product<T>,
-                                           dots<T>,
-                                           gaussians<T>,
-                                           spin<T>};
+constexpr FloatKernels<T> kFloatKernels = {kLanes<T>,         kTileVectors * kLanes<T>,
+                                           load_tile<T>,      subtract<T>,
+                                           magnitude<T>,      survey<T>,
+                                           round_tile<T>,     product<T, T, T>,
+                                           sweep<T>,          product<T, Half, T>,
+                                           narrow_product<T>, dots<T>,
+                                           gaussians<T>,      spin<T>};
 
 extern const KernelPcaKernels kKernelPcaKernels;
 extern const IcaKernels kIcaKernels;
@@ -35,6 +30,7 @@ extern const AutoencoderKernels kAutoencoderKernels;
 extern const Kernels kKernels;
 constexpr Kernels kKernels = {DIMFOLD_ISA_NAME,
                               kTileRows,
+                              kSweepRows,
                               kFloatKernels<float>,
                               kFloatKernels<double>,
                               product<Pair, Pair, double>,

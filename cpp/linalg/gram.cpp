@@ -269,7 +269,7 @@ void GramBuilder::recentre_whole() {
 }
 
 Moments& GramBuilder::run(const Columns& x, const double* weights, Mode mode, bool center,
-                          Index first_row) {
+                          Index first_row, Index rounded_rows) {
   const Index d = x.cols();
   const bool diagonal = mode == Mode::diagonal, pairs = !diagonal && mode != Mode::float64;
   x_ = &x, weights_ = weights, mode_ = mode, center_ = center, first_row_ = first_row;
@@ -277,6 +277,7 @@ Moments& GramBuilder::run(const Columns& x, const double* weights, Mode mode, bo
   panels_ = ceil_div(d, width_);
   const bool short_blocks = d > (diagonal ? 240 : 1024);
   block_rows_ = pairs || narrow() ? kMostRows : short_blocks ? 128 : diagonal ? kMostRows : 256;
+  if (mode == Mode::rounded) block_rows_ = std::min(rounded_rows, kMostRows);
   // A scatter that outgrows the cache is swept once for several blocks.
   batch_blocks_ =
       std::min(ceil_div(x.rows(), block_rows_), diagonal || d <= 1024 ? 1 : kMostBlocks);

@@ -17,7 +17,8 @@ class GramBuilder {
   enum class Mode { diagonal, float64, rounded, whole, bytes };
 
   // The moments of x as it is adjusted, with unit 1. `first_row` varies the dither between runs.
-  Moments& run(const Columns& x, const double* weights, Mode mode, bool center, Index first_row);
+  Moments& run(const Columns& x, const double* weights, Mode mode, bool center, Index first_row,
+               Index rounded_rows);
   Moments& result() { return result_; }
 
  private:

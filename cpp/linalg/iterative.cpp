@@ -57,16 +57,18 @@ double dense_eigen_cost(Index size, Index count) {
   return ((size > 1200 ? 6.0 : 4.0) * size + 4.0 * count + 1500) * size * size + 1e6;
 }
 
-double lanczos_cost(Index size, Index count, double cost_per_vector, bool flat) {
-  const Index basis = 2 * count + 48;
-  const double vectors = flat ? 8.0 * count + std::min(size / 2, Index{500}) : 3.0 * count + 64;
-  return vectors *
-         (cost_per_vector + 24.0 * size * basis + 3 * dense_eigen_cost(basis, count) / basis);
+double lanczos_cost(const Operator& op, Index count, const Accuracy& accuracy, bool flat) {
+  const Index basis = 2 * count + 48, block = op.block_for(count);
+  const double digits = accuracy.missed > 1e-9 ? 1 : 1.55;
+  // The gaps at the edge of a flat spectrum narrow as size^(-2/3).
+  const double vectors = flat ? 5.0 * count + 6 * digits * std::cbrt(op.size) * std::sqrt(block)
+                              : 2.7 * count + 4.5 * digits * block;
+  return vectors * (op.cost + 24.0 * op.size * basis + 3 * dense_eigen_cost(basis, count) / basis);
 }
 
-double leading_eigen_cost(Index size, Index count, bool flat) {
-  return std::min(dense_eigen_cost(size, count),
-                  lanczos_cost(size, count, dense_operator_cost(size), flat));
+double leading_eigen_cost(Index size, Index count, const Accuracy& accuracy, bool flat) {
+  const Operator dense{size, {}, dense_operator_cost(size)};
+  return std::min(dense_eigen_cost(size, count), lanczos_cost(dense, count, accuracy, flat));
 }
 
 Eigenpairs leading_eigen(const Matrix& lower, Iteration iteration) {
@@ -80,7 +82,9 @@ Eigenpairs leading_eigen(const Matrix& lower, Iteration iteration) {
     return (lower.diagonal() * unit).squaredNorm() + off_diagonal / 16 * size * size;
   };
   iteration.budget = dense_eigen_cost(size, iteration.count);
-  if (size > 64 && 1.2 * leading_eigen_cost(size, iteration.count, is_flat(concentration(), size)) <
+
+  if (size > 64 && 1.1 * leading_eigen_cost(size, iteration.count, iteration.accuracy,
+                                            is_flat(concentration(), size)) <
                        iteration.budget) {
     Eigenpairs pairs = lanczos(dense_operator(lower), iteration);
     if (pairs.converged) return pairs;

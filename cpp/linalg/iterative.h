@@ -45,7 +45,7 @@ inline bool is_flat(double concentration, Index size) { return concentration * s
 
 // Estimates, in float64 kernel operations.
 double dense_eigen_cost(Index size, Index count);
-double lanczos_cost(Index size, Index count, double cost_per_vector, bool flat = false);
-double leading_eigen_cost(Index size, Index count, bool flat = false);
+double lanczos_cost(const Operator& op, Index count, const Accuracy& accuracy, bool flat = false);
+double leading_eigen_cost(Index size, Index count, const Accuracy& accuracy, bool flat = false);
 
 }  // namespace dimfold

@@ -181,11 +181,7 @@ class Lanczos {
 
 Eigenpairs lanczos(const Operator& op, const Iteration& iteration) {
   if (iteration.count == 0) return {Vector(), Matrix(0, op.size)};
-  // A block fills one vector register, so that it costs no more to multiply than a single vector.
-  // Where products are cheap, the work on the basis counts for more, and that favours a small
-  // block.
-  const bool wide = op.noise == kSingleNoise && op.cost > 1e7;
-  Index block = iteration.block ? iteration.block : wide ? 16 : 8;
+  Index block = iteration.block ? iteration.block : op.block_for(iteration.count);
   if (iteration.start.rows) block = round_up(iteration.start.rows, block);
   for (Index steps = 0;; block *= 2) {
     Lanczos solver(op, iteration, block);

@@ -34,7 +34,8 @@ bool seems_to_fit(const View& x, bool weighted, Mode mode) {
 
 // Tall data is cut into runs of rows that need no coordination until they merge. Otherwise all
 // threads share one run, and so one scatter.
-Moments sum_runs(const Columns& x, const double* weights, Mode mode, bool center) {
+Moments sum_runs(const Columns& x, const double* weights, Mode mode, bool center,
+                 Index rounded_rows = kRoundedRows) {
   const Index n = x.rows(), d = x.cols();
   const double row_operations = double(d + 32) * (mode == Mode::diagonal ? 32 : d + 32);
   const Index shortest = mode == Mode::diagonal || d <= 128 ? 256
@@ -43,7 +44,8 @@ Moments sum_runs(const Columns& x, const double* weights, Mode mode, bool center
   const Index longest = std::clamp<Index>(Index(8e9 / row_operations), 4096, 1 << 16);
   Index runs = std::max(std::min<Index>(n / shortest, d > 256 ? 8 : 16), n / longest) & ~Index{1};
   if (runs < 2 || (mode != Mode::diagonal && d > 1536)) {
-    return std::move(std::make_unique<GramBuilder>()->run(x, weights, mode, center, 0));
+    return std::move(
+        std::make_unique<GramBuilder>()->run(x, weights, mode, center, 0, rounded_rows));
   }
   const Index step = round_up(ceil_div(n, runs), 64);
   Moments total(d, mode == Mode::diagonal);
@@ -52,8 +54,9 @@ Moments sum_runs(const Columns& x, const double* weights, Mode mode, bool center
       [&](Index task, GramBuilder& builder) {
         const Index first = task * step;
         Call::report("covariance", double(first) / n);
-        const Moments& part = builder.run(x.middle_rows(first, std::min(step, n - first)),
-                                          weights ? weights + first : nullptr, mode, center, first);
+        const Moments& part =
+            builder.run(x.middle_rows(first, std::min(step, n - first)),
+                        weights ? weights + first : nullptr, mode, center, first, rounded_rows);
         if (!part.squares.allFinite()) throw std::overflow_error("");
       },
       [&](GramBuilder& builder) { total.merge(std::move(builder.result())); });
@@ -62,7 +65,7 @@ Moments sum_runs(const Columns& x, const double* weights, Mode mode, bool center
 
 // The sums are taken about a row of the data. Empty if the squares overflow or are not finite.
 std::optional<Moments> sum_rows(const Columns& x, const double* weights, Detail detail, bool center,
-                                double unit = 1) {
+                                double unit = 1, Index rounded_rows = kRoundedRows) {
   Columns rows = x;
   if (unit != 1) rows.left = x.left.scaled_columns(Vector::Constant(x.cols(), unit));
   try {
@@ -83,7 +86,7 @@ std::optional<Moments> sum_rows(const Columns& x, const double* weights, Detail 
     const Mode mode = detail == Detail::diagonal  ? Mode::diagonal
                       : detail == Detail::rounded ? Mode::rounded
                                                   : Mode::float64;
-    Moments m = sum_runs(rows, weights, mode, center);
+    Moments m = sum_runs(rows, weights, mode, center, rounded_rows);
     m.origin += origin, m.offset /= unit, m.unit *= unit;
     return m;
   } catch (const std::overflow_error&) {
@@ -145,7 +148,7 @@ void add_sparse_scatter(const Sparse& matrix, const double* weights, Moments& m)
 }
 
 std::optional<Moments> measure_in_unit(const View& x, const double* weights, Detail detail,
-                                       bool center, double unit) {
+                                       bool center, double unit, Index rounded_rows) {
   if (center && has_whole_lines(x)) {
     const bool few = x.sparse->by_rows && x.sparse->entries() < 0.1 * x.rows * x.cols;
     if (few || detail == Detail::diagonal) {
@@ -157,7 +160,7 @@ std::optional<Moments> measure_in_unit(const View& x, const double* weights, Det
       }
     }
   }
-  return sum_rows({x}, weights, detail, center, unit);
+  return sum_rows({x}, weights, detail, center, unit, rounded_rows);
 }
 
 }  // namespace
@@ -172,11 +175,12 @@ std::optional<Moments> measure_jointly(const View& x, const View& y, Detail deta
   return in_range ? std::move(m) : std::nullopt;
 }
 
-Moments measure(const View& x, const double* weights, Detail detail, bool center) {
+Moments measure(const View& x, const double* weights, Detail detail, bool center,
+                Index rounded_rows) {
   if (x.rows == 0) return Moments(x.cols, detail == Detail::diagonal);
   // Nearly all data is in range as it is, so the scan for its magnitude comes only after a failure.
   for (double unit = 1;;) {
-    std::optional<Moments> m = measure_in_unit(x, weights, detail, center, unit);
+    std::optional<Moments> m = measure_in_unit(x, weights, detail, center, unit, rounded_rows);
     const bool finite = m && m->squares.allFinite() && m->squares.maxCoeff() < 1e280;
     if (finite && m->weight == 0) m->scatter = Matrix();
     if (finite && (unit != 1 || x.adjusted() || (m->unit == 1 && m->squares.maxCoeff() > 1e-200))) {

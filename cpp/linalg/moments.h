@@ -12,6 +12,9 @@ enum class Detail {
   exact,     // products in float64, or in exact integers for small whole numbers
 };
 
+// So many rows are rounded as one block, unless fewer are asked for. The noise is in proportion.
+constexpr Index kRoundedRows = 512;
+
 struct Moments {
   Moments() = default;
   Moments(Index columns, bool diagonal);
@@ -44,7 +47,8 @@ struct Moments {
 
 // One pass over x, with no copy of it. `weights` is null, or one per row. NaN or infinity raises
 // std::invalid_argument. To `center`, x must not be adjusted; without it the mean counts as zero.
-Moments measure(const View& x, const double* weights, Detail detail, bool center = true);
+Moments measure(const View& x, const double* weights, Detail detail, bool center = true,
+                Index rounded_rows = kRoundedRows);
 
 // The moments of the columns of dense x and y side by side. Empty where the squares of either are
 // out of range or not finite.

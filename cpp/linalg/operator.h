@@ -1,6 +1,7 @@
 // All that an iterative solver knows of a symmetric matrix: its product with a block of vectors.
 #pragma once
 
+#include <array>
 #include <functional>
 
 #include "linalg/view.h"
@@ -18,6 +19,11 @@ struct Operator {
   double noise = kDoubleNoise;
   bool stored =
       false;  // the entries themselves are rounded, so deflation leaves the noise as it is
+  // The vectors per product that suit a search for few, some and many pairs. Small blocks need
+  // fewer vectors in all, and large ones read the matrix less often.
+  std::array<Index, 3> blocks = {8, 8, 8};
+
+  Index block_for(Index count) const { return blocks[(count > 6) + (count > 32)]; }
 
   Matrix operator()(const View& in) const {
     Matrix out = allocate(in.rows, size);

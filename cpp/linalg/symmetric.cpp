@@ -69,4 +69,22 @@ void symmetric_times_block(const Matrix& lower, const View& in, Block<double> ou
   });
 }
 
+template <class T>
+void multiply_symmetric(const View& a, const View& b, Block<T> out) {
+  constexpr Index kStrip = 4 * kBand;
+  const Index n = out.rows;
+  if (a.cols < 32 || n < 2 * kStrip) return multiply(a, b, out);  // bound by writing
+  const Dense<T> left = to_dense<T>(a);
+  parallel_ranges(n, kStrip, double(n) * n * a.cols, [&](Index first, Index width) {
+    const Index end = first + width;
+    const Packed<T> strip(b.block(0, first, b.rows, width));
+    strip.multiply(left.bottomRows(n - first), out.block(first, first, n - first, width));
+    copy(View(out.block(end, first, n - end, width)).transposed(),
+         out.block(first, end, width, n - end));
+  });
+}
+
+template void multiply_symmetric(const View&, const View&, Block<float>);
+template void multiply_symmetric(const View&, const View&, Block<double>);
+
 }  // namespace dimfold

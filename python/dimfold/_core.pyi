@@ -97,6 +97,9 @@ class Moments:
     def mean(self) -> Array: ...
     def deviations(self) -> Array: ...
     def covariance(self, ddof: float) -> Array: ...
+    def fit(self, options: PcaOptions, run: Run) -> PcaFit:
+        """The count may be up to d, however few rows were seen; -1 means min(rows, d)."""
+
     def state(self) -> dict[str, Array]:
         """Plain float64 arrays, which `from_state` checks for consistency."""
 
@@ -150,9 +153,6 @@ class PcaFit:
     def shares(self) -> Array: ...  # of the total variance
 
 def fit_pca(data: Data, weights: Array | None, options: PcaOptions, run: Run) -> PcaFit: ...
-def fit_pca_to_moments(moments: Moments, options: PcaOptions, run: Run) -> PcaFit:
-    """The count may be up to d, however few rows were seen; -1 means min(rows, d)."""
-
 def fit_pca_to_operator(
     diagonal: Moments, product: Callable[[Array], Array], options: PcaOptions, run: Run
 ) -> PcaFit:

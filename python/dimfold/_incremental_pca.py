@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from . import _checks, _core, _solvers
+from . import _checks, _core
 from ._fields import Precise
+from ._held_rows import HeldRows
 from ._input import Table, squares
-from ._principal import checked_weights, fields_of
+from ._principal import checked_weights
 from ._probabilistic import ProbabilisticModel
-from ._stream import WIDEST_SQUARE, Stream
+from ._stream import WIDEST_SQUARE, Stream, exact_stream
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -93,13 +94,7 @@ class IncrementalPCA(ProbabilisticModel):
         stream = self._new_stream(table)
         with self._running() as run:
             stream.update(table, weights, run, self._threads)
-            if table.kind == "dense" and table.shape[0] < table.shape[1] and stream.count is None:
-                options = self._options()  # the rows give the same answer from a smaller matrix
-                _solvers.set_size(options, self.n_components, table.shape)
-                fit = _solvers.fit_table(table, weights, options, run, self._threads)
-                fields = {**fields_of(fit, table.shape[0], 1), **_variances(stream)}
-            else:
-                fields = self._solve(stream, run)
+            fields = self._solve(stream, run)
         return self._commit(table, _stream=stream, **fields)
 
     @property
@@ -133,14 +128,12 @@ class IncrementalPCA(ProbabilisticModel):
         count = int(self.n_components or min(table.shape))
         rank = count + _SPARE_DIRECTIONS
         if width <= max(WIDEST_SQUARE, rank):
-            return Stream(_core.Moments(width))
+            return exact_stream(width)
         if not count:
             raise ValueError("with n_components=None, the first batch needs at least 1 row, got 0")
-        return Stream(_core.Sketch(width, rank, True, False, 0), count)
+        held = HeldRows(width, rank, lambda: _core.Sketch(width, rank, True, False, 0))
+        return Stream(held, count)
 
     def _solve(self, stream: Stream, run: _core.Run) -> dict[str, Any]:
-        return {**super()._solve(stream, run), **_variances(stream)}
-
-
-def _variances(stream: Stream) -> dict[str, Any]:
-    return {"var_": squares(stream.read(_core.Moments.deviations))}
+        variances = squares(stream.read(_core.Moments.deviations))
+        return {**super()._solve(stream, run), "var_": variances}

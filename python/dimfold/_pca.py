@@ -13,7 +13,7 @@ from ._estimator import column_fields
 from ._input import Table, read_sized, require_kind
 from ._principal import checked_weights, fields_of
 from ._probabilistic import ProbabilisticModel
-from ._stream import Stream
+from ._stream import Stream, exact_stream
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -179,7 +179,7 @@ class PCA(ProbabilisticModel):
         _solvers.set_size(options, self.n_components, table.shape)
         with self._running() as run:
             moments = _core.Moments.from_covariance(table.data, run)
-            fit = _solvers.checked(_core.fit_pca_to_moments(moments, options, run))
+            fit = _solvers.checked(moments.fit(options, run))
         if np.hypot.reduce(fit.singular_values, initial=0) > 1.001 * fit.norm:
             raise ValueError("cov must be positive semidefinite, but it has negative eigenvalues")
         return self._commit(table, **fields_of(fit, None, 0.0))
@@ -248,7 +248,7 @@ class PCA(ProbabilisticModel):
         width, solvers = table.shape[1], (*_solvers.COVARIANCE_SOLVERS, "oja")
         _checks.choice("svd_solver for partial_fit", self.svd_solver, solvers)
         if self.svd_solver != "oja":
-            return Stream(_core.Moments(width))
+            return exact_stream(width)
         if self.scale:
             raise ValueError("partial_fit with svd_solver='oja' needs scale=False, got True")
         count = _checks.integer("n_components of an 'oja' stream", self.n_components, 1, width)

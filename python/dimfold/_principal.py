@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -266,6 +267,12 @@ class PrincipalModel(LinearModel):
             return values
         with self._running() as run:
             return self._install({**values, **self._solve(values["_stream"], run)})._values
+
+    def __getstate__(self) -> dict[str, Any]:
+        if (stream := self._values.get("_stream")) and stream.holds_rows:
+            with suppress(ValueError):  # the copy gets only moments, whose fit rounds otherwise
+                _ = self._fitted
+        return super().__getstate__()
 
     def _snapshot(self) -> Self:
         return self._twin({name: item for name, item in self._fitted.items() if name != "_stream"})

@@ -116,20 +116,22 @@ class ProbabilisticModel(PrincipalModel):
 
     def get_covariance(self) -> Array:
         """Return the d×d covariance of the model."""
-        noise = self._noise**2
-        return self._square(self._deviations**2 - noise, noise, self._scale)
+        return self._square(inverse=False)
 
     def get_precision(self) -> Array:
         """Return the d×d inverse of `get_covariance`, with 0 for directions without variance."""
-        noise = self._noise**-2 if self._noise else 0.0
-        return self._square(self._inverse_deviations**2 - noise, noise, 1 / self._scale)
+        return self._square(inverse=True)
 
-    def _square(self, values: Array, rest: float, units: Array) -> Array:
-        """U (Vᵀ diag(values) V + rest·I) U."""
-        columns = (self.components_ * units).T
-        matrix = self._outer(columns * values, columns)
-        matrix.flat[:: len(matrix) + 1] += rest * units**2
-        return cast(matrix, self._dtype)
+    def _square(self, inverse: bool) -> Array:
+        fitted = self._fitted
+        return _core.model_covariance(
+            fitted["components_"],
+            self._deviations,
+            self._noise,
+            fitted["scale_"],
+            inverse,
+            self._run,
+        )
 
     @property
     def _scale(self) -> Array:

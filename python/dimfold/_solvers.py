@@ -59,7 +59,7 @@ def fit_table(
     _checks.choice("the solver for a Dask array", options.solver, COVARIANCE_SOLVERS)
     if table.shape[1] <= WIDEST_SQUARE or options.solver == "covariance_eigh":
         moments = moments_of(table, weights, False, run, threads)
-        return checked(_core.fit_pca_to_moments(moments, options, run))
+        return checked(moments.fit(options, run))
 
     from ._dask import scatter_product
 

@@ -7,10 +7,12 @@ from typing import Any
 
 from . import _core
 from ._fields import Field, Record
+from ._held_rows import HeldRows, Summary
 from ._input import Array, Table, read
 
 # Up to this width a d×d matrix of float64, at most 128 MiB, counts as affordable.
 WIDEST_SQUARE = 4096
+_NARROWEST_HELD = 64  # below this, holding rows saves no time
 
 
 def moments_of(
@@ -29,31 +31,34 @@ def moments_of(
 class Stream:
     """Exact moments, or a sketch of `count` components, behind a lock and with a result dtype.
 
-    A failed update changes nothing.
+    Held rows turn into one of those when they run out of room. A failed update changes nothing.
     """
 
     def __init__(
-        self, native: _core.Moments | _core.Sketch, count: int | None = None, single: bool = True
+        self,
+        native: HeldRows | Summary,
+        count: int | None = None,
+        single: bool = True,
     ) -> None:
         self._native = native
         self._lock = threading.Lock()
-        self.count = count  # None for exact moments
+        self.count = count  # None for an exact stream
         self.single = single  # whether every row so far asked for float32 results
 
     def update(self, table: Table, weights: Array | None, run: _core.Run, threads: int) -> None:
         with self._lock:
-            if table.kind != "dask":
-                self._native.update(table.data, weights, run)
-            elif isinstance(self._native, _core.Moments):
-                self._native.merge(moments_of(table, weights, False, run, threads))
+            if isinstance(self._native, HeldRows) and self._native.has_room(table):
+                self._native.add(table, weights, run)
             else:
-                from ._dask import row_blocks
-
-                sketch = _core.Sketch.from_state(self._native.state())
-                for block, block_weights in row_blocks(table, weights):
-                    sketch.update(read(block.compute()).data, block_weights, run)
-                self._native = sketch
+                self._native = _updated(self._summary(run), table, weights, run, threads)
             self.single &= table.single or not table.shape[0]
+
+    @property
+    def holds_rows(self) -> bool:
+        return isinstance(self._native, HeldRows)
+
+    def _summary(self, run: _core.Run) -> Summary:
+        return self._native.summary(run) if isinstance(self._native, HeldRows) else self._native
 
     def merge(self, other: Stream) -> None:
         """For exact moments only."""
@@ -62,7 +67,7 @@ class Stream:
         self.single &= other.single
 
     def read(self, function: Any) -> Any:
-        """The result of a function of the moments, which are only the diagonal for a sketch."""
+        """A function of the moments, which are only the diagonal for a sketch or held rows."""
         with self._lock:
             native = self._native
             return function(native if isinstance(native, _core.Moments) else native.moments)
@@ -77,16 +82,41 @@ class Stream:
 
     def fit(self, options: _core.PcaOptions, run: _core.Run) -> _core.PcaFit:
         with self._lock:
-            if isinstance(self._native, _core.Sketch):
-                return self._native.fit(options, run)
-            return _core.fit_pca_to_moments(self._native, options, run)
+            return self._native.fit(options, run)
 
     def state(self) -> tuple[dict[str, Array], int | None, bool]:
         with self._lock:
-            return self._native.state(), self.count, self.single
+            return self._summary(_core.Run(1)).state(), self.count, self.single
 
     def __reduce__(self) -> tuple[Any, ...]:
         return restore, self.state()
+
+
+def _updated(
+    native: Summary,
+    table: Table,
+    weights: Array | None,
+    run: _core.Run,
+    threads: int,
+) -> Summary:
+    if table.kind != "dask":
+        native.update(table.data, weights, run)
+    elif isinstance(native, _core.Moments):
+        native.merge(moments_of(table, weights, False, run, threads))
+    else:
+        from ._dask import row_blocks
+
+        native = _core.Sketch.from_state(native.state())  # a later block may be rejected
+        for block, block_weights in row_blocks(table, weights):
+            native.update(read(block.compute()).data, block_weights, run)
+    return native
+
+
+def exact_stream(width: int) -> Stream:
+    empty = _core.Moments(width)  # refuses a width whose matrix would not fit
+    if width < _NARROWEST_HELD:
+        return Stream(empty)
+    return Stream(HeldRows(width, min(width, WIDEST_SQUARE), empty.copy))
 
 
 def restore(arrays: dict[str, Array], count: int | None, single: bool) -> Stream:

@@ -34,7 +34,8 @@ void centre_rows(Block<double> rows) {
 bool wants_dense(const KernelOptions& options, Index size) {
   if (options.solver != KernelSolver::automatic) return options.solver == KernelSolver::dense;
   const Index count = count_of(options, size);
-  return 1.5 * leading_eigen_cost(size, count) >= dense_eigen_cost(size, count);
+  return 1.5 * leading_eigen_cost(size, count, Accuracy::standard(false)) >=
+         dense_eigen_cost(size, count);
 }
 
 Spectrum solve_dense(Matrix matrix, const KernelOptions& options) {

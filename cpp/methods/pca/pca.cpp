@@ -34,7 +34,8 @@ class DataFit {
         weights_(weights),
         options_(options),
         route_(choose_route(x, weights, options)),
-        moments_(measure(x, weights, starts_with_covariance() ? first_detail() : Detail::diagonal)),
+        moments_(measure(x, weights, starts_with_covariance() ? first_detail() : Detail::diagonal,
+                         true, route_.rounded_rows)),
         standard_(moments_, options),
         request_(options, {options, std::min(x.rows, x.cols), moments_.weight, standard_.trace()}),
         freedom_(moments_.weight - options.center),
@@ -44,7 +45,7 @@ class DataFit {
     PcaFit fit = solve();
     if (!options_.leftover) return fit;
     fit.leftover = leftover_.size() ? leftover_ : leftover_of_rows(x_, weights_, fit);
-    measure_small_leftover(x_, weights_, options_.single, fit);
+    measure_small_leftover(x_, weights_, options_, fit);
     return fit;
   }
 
@@ -53,16 +54,21 @@ class DataFit {
     if (options_.solver == Solver::oja) {
       return standard_.fit(oja_eigen(a_, request_), Solver::oja, kSquaredFloor);
     }
-    if (route_.transposed) a_ = a_.transposed();
     Eigenpairs pairs{{}, {}, 0, false};
-    if (route_.pass_budget > 0) pairs = solve_by_passes(a_, request_, route_.pass_budget);
+    orient(route_.transposed_passes);
+    if (route_.pass_budget > 0)
+      pairs = solve_by_passes(a_, request_, route_.pass_budget, route_.single_passes);
     const bool by_passes = pairs.converged || std::isinf(route_.pass_budget);
-    if (!by_passes) pairs = through_gram();
-    resolve_small_values(a_, request_, pairs);
-    if (route_.transposed) {  // the rows of U' X are the components times the singular values
-      pairs.vectors = product(pairs.vectors, a_.transposed());
-      orthonormalize(pairs.vectors);
-    }
+    if (!by_passes) orient(route_.transposed), pairs = through_gram();
+    // n centred rows span only n - 1 directions, so the last needs no refining.
+    const Index count = pairs.vectors.rows(), spanned = std::min(count, x_.rows - options_.center);
+    pairs.vectors.conservativeResize(spanned, Eigen::NoChange);
+    if (!resolved_) resolve_small_values(a_, request_, pairs);
+    const Index orthonormal = transposed_ ? turn_to_components(pairs) : spanned;
+    pairs.values.segment(spanned, count - spanned).setZero();
+    pairs.vectors.conservativeResize(count, Eigen::NoChange);
+    pairs.vectors.bottomRows(count - spanned).setZero();
+    orthonormalize(pairs.vectors, orthonormal);
     Solver solver = options_.solver;
     if (solver == Solver::automatic) {
       solver = by_passes           ? Solver::krylov
@@ -74,20 +80,40 @@ class DataFit {
     return standard_.fit(std::move(pairs), solver, resolved ? kResolvedFloor : kSquaredFloor);
   }
 
+  void orient(bool transposed) {
+    if (std::exchange(transposed_, transposed) != transposed) a_ = a_.transposed();
+  }
+
+  // The rows of U' X are the components times the singular values. Two of them overlap by the error
+  // of X X' over their lengths. Returns how many are orthonormal as they are.
+  Index turn_to_components(Eigenpairs& pairs) const {
+    pairs.vectors = product(pairs.vectors, a_.transposed());
+    const double overlap = options_.single ? 1e-7 : 2e-13;
+    Index done = 0;
+    for (; sharp_ && done < pairs.vectors.rows(); ++done) {
+      if (!(overlap * pairs.values[done] > kDoubleNoise * pairs.values[0])) break;
+      pairs.vectors.row(done) *= 1 / pairs.vectors.row(done).norm();
+    }
+    return done;
+  }
+
   bool starts_with_covariance() const {
     return !route_.transposed && route_.pass_budget == 0 && options_.solver != Solver::oja;
   }
-  Detail first_detail() const { return route_.rounded ? Detail::rounded : Detail::exact; }
+  Detail first_detail() const { return route_.rounded_rows ? Detail::rounded : Detail::exact; }
 
   Eigenpairs through_gram() {
     for (Detail detail = first_detail();; detail = Detail::exact) {
       Moments sums = moments_.scatter.size() ? std::exchange(moments_, {})
-                     : route_.transposed     ? measure(a_, nullptr, detail, false)
-                                             : measure(x_, weights_, detail);
+                     : route_.transposed ? measure(a_, nullptr, detail, false, route_.rounded_rows)
+                                         : measure(x_, weights_, detail, true, route_.rounded_rows);
       if (!route_.transposed) standard_.apply(sums);
       auto pairs = sums.noise.size() ? solve_rounded(sums.scatter, sums.noise, a_, request_)
                                      : solve_gram(sums.scatter, request_);
       if (!pairs) continue;
+      sharp_ = !sums.noise.size() && options_.solver == Solver::automatic && !x_.sparse;
+      resolved_ =
+          sharp_ && !options_.whiten && resolve_by_quotients(sums.scatter, request_, *pairs);
       if (options_.leftover && !(route_.transposed && options_.scale))
         leftover_ = leftover_of_gram(sums.scatter, *pairs, standard_.scale(), freedom_,
                                      sums.noise.size() > 0);
@@ -104,7 +130,10 @@ class DataFit {
   const Request request_;
   const double freedom_;
   View a_;
+  bool transposed_ = false;
   Vector leftover_;
+  bool sharp_ = false;     // whether the pairs diagonalise a float64 Gram matrix
+  bool resolved_ = false;  // whether the small values are known to be accurate
 };
 
 Request request_for(const Moments& moments, const Standardizer& standard,

@@ -31,15 +31,16 @@ class ErrorModel {
   void share_out(double excess, Index size, Vector& values) const {
     const Index known = share_.size();
     const Array variances = energy_ * share_;
-    const double rest =
-        known < size ? std::max(trace_ - values.head(known).sum(), 0.0) * total_share_ / size : 0;
+    const double rest_energy =
+        std::max(trace_ - values.head(known).sum(), 0.0) + rows_ * total_share_ / 2;
+    const double rest = known < size ? rest_energy * total_share_ / size : 0;
     values.head(known).array() += variances * (excess / (variances.sum() + rest + 1e-300));
     for (Index i = 1; i < values.size(); ++i) values[i] = std::min(values[i], values[i - 1]);
   }
 
-  // Which of the first `count` pairs may miss the accuracy; `shared` if after `share_out`.
-  std::vector<Index> doubtful(const Vector& values, Index count, Index size, const Request& request,
-                              bool shared) const {
+  // Which of the first `count` pairs may miss the accuracy, after `share_out`.
+  std::vector<Index> doubtful(const Vector& values, Index count, Index size,
+                              const Request& request) const {
     const Accuracy& accuracy = request.accuracy;
     const Index known = share_.size();
     const double top = values[0], kept = values.head(count).sum();
@@ -68,8 +69,7 @@ class ErrorModel {
     // The variance that is left out is reported too, and a fraction must fall on the right side.
     const Selection& selection = request.selection;
     const double rest_variance = 4 * (std::abs(trace_ - kept) + rows_ * total_share_) * top_share_;
-    const double sum_error =
-        3 * std::sqrt(shared ? std::min(sum_variance, rest_variance) : sum_variance) + missed;
+    const double sum_error = 3 * std::sqrt(std::min(sum_variance, rest_variance)) + missed;
     double margin = accuracy.relative * (trace_ - kept + 1e-3 * trace_);
     if (!selection.fixed()) {
       margin =
@@ -127,14 +127,15 @@ std::optional<Eigenpairs> solve_rounded(Matrix& gram, const Vector& noise, const
   };
   // A few pairs beyond the wanted ones open a gap to the unknown rest.
   constexpr Index kExtra = 2;
-  Eigenpairs pairs = solve_gram(gram, request, kExtra);
+  const Index wanted = request.selection.count, extra = kExtra + (5 * wanted > size) * wanted / 16;
+  Eigenpairs pairs = solve_gram(gram, request, extra);
   const Index count = count_of(pairs), known = pairs.vectors.rows();
   if (count <= 0 || count > known || !pairs.converged) return std::nullopt;
   const ErrorModel first(pairs.vectors, pairs.values.head(known).cwiseMax(0.0), noise, a.rows,
                          trace);
   first.share_out(trace - gram.trace(), size, pairs.values);
   if (count_of(pairs) != count) return std::nullopt;
-  std::vector<Index> doubtful = first.doubtful(pairs.values, count, size, request, true);
+  std::vector<Index> doubtful = first.doubtful(pairs.values, count, size, request);
   if (doubtful.empty()) return trimmed(pairs);
 
   // Neighbours mix with a doubtful pair, so they are corrected with it.
@@ -147,7 +148,7 @@ std::optional<Eigenpairs> solve_rounded(Matrix& gram, const Vector& noise, const
   const Matrix corrected = pairs.vectors.middleRows(from, to - from);
   correct(gram, a, corrected);
   const Index steps = pairs.iterations;
-  pairs = solve_gram(gram, request, kExtra, pairs.vectors);
+  pairs = solve_gram(gram, request, extra, pairs.vectors);
   pairs.iterations += steps;
   if (count_of(pairs) != count) return std::nullopt;
 
@@ -156,7 +157,8 @@ std::optional<Eigenpairs> solve_rounded(Matrix& gram, const Vector& noise, const
   const Array energy =
       dense_operator(gram)(exposed).cwiseProduct(exposed).rowwise().sum().cwiseMax(0.0);
   const ErrorModel second(exposed, energy, noise, a.rows, trace);
-  if (!second.doubtful(pairs.values, count_of(pairs), size, request, false).empty())
+  second.share_out(trace - gram.trace(), size, pairs.values);
+  if (count_of(pairs) != count || !second.doubtful(pairs.values, count, size, request).empty())
     return std::nullopt;
   // Values too small for float64 squares need vectors as sharp as an exact Gram matrix gives.
   const double top = pairs.values[0], least = pairs.values[count_of(pairs) - 1];

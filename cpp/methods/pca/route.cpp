@@ -1,5 +1,6 @@
 #include "methods/pca/route.h"
 
+#include "linalg/cholesky.h"
 #include "linalg/iterative.h"
 #include "linalg/product.h"
 #include "runtime/machine.h"
@@ -7,13 +8,20 @@
 namespace dimfold {
 namespace {
 
+constexpr double kEndless = std::numeric_limits<double>::infinity();
+
+// What a few rows tell of the spectrum. All is false where the data is too small to tell.
+struct Profile {
+  bool flat = false, steep = false;
+  bool collapses = false;  // next to nothing lies beyond a dozen components
+};
+
 // For independent centred rows a and b, E (a.b)^2 is the sum of the squared eigenvalues. The
-// differences of a few pairs of rows serve as such. NaN, which is neither flat nor steep, where the
-// data is too small to tell.
-double concentration_of(const View& x) {
+// differences of a few pairs of rows serve as such.
+Profile profile_of(const View& x) {
   constexpr Index kPairs = 16, kRows = 2 * kPairs;
   if (x.sparse || x.rows < 8 * kRows || x.cols < 16 || (x.cols < 128 && x.rows * x.cols < 1e5))
-    return std::numeric_limits<double>::quiet_NaN();
+    return {};
   View sample = x;
   sample.rows = kRows, sample.row_bytes *= x.rows / kRows;
   sample = sample.centred(to_dense(x.middle_rows(0, 1)).transpose());
@@ -21,66 +29,144 @@ double concentration_of(const View& x) {
   inner = (inner.topRows(kPairs) - inner.bottomRows(kPairs)).eval();
   inner = (inner.leftCols(kPairs) - inner.rightCols(kPairs)).eval();
   inner *= kPairs / inner.trace();
-  inner.diagonal().setZero();
-  return inner.squaredNorm() / (kPairs * (kPairs - 1)) + 1.0 / x.rows;
+  const double products = inner.squaredNorm() - inner.diagonal().squaredNorm();
+  const double concentration = products / (kPairs * (kPairs - 1)) + 1.0 / x.rows;
+  return {is_flat(concentration, std::min(x.rows, x.cols) * (x.cols < 128 ? 2 : 1)),
+          concentration > 0.3, x.cols >= 2 * kPairs && !invert_cholesky(inner, 3e-4)};
 }
+
+// The longest blocks whose rounding is likely to keep the float32 accuracy with no correction, or
+// 0. The small gaps of a flat spectrum, and small values, call for less noise.
+Index clean_block(const Profile& profile, Index size, Index length, Index count) {
+  double most = 4 * count > length ? 128 : kRoundedRows;
+  if (2 * count > length) return 0;
+  if (profile.flat) most = 14.0 * length / size;
+  if (profile.steep) most = std::min(most, double(size) * length / (110 * count));
+  if (profile.collapses && 5 * count > size) return 0;
+  for (const Index rows : {kRoundedRows, Index{256}, Index{128}, Index{64}}) {
+    if (rows <= most) return rows;
+  }
+  return 0;
+}
+
+struct Plan {
+  double cost;
+  Index rounded_rows = 0;
+  bool transposed = false;
+};
+
+// Costs are in float64 kernel operations. `python -m bench.solvers` checks them against timings.
+class Planner {
+ public:
+  Planner(const View& x, bool transposed, const PcaOptions& options)
+      : x_(x),
+        options_(options),
+        transposed_(transposed),
+        size_(transposed ? x.rows : x.cols),
+        length_(transposed ? x.cols : x.rows),
+        elements_(double(x.rows) * x.cols),
+        profile_(profile_of(x)),
+        accuracy_(Accuracy::standard(options.single)) {
+    const Index limit = std::min(size_, length_);
+    count_ = options.fraction > 0 ? std::min<Index>(limit, profile_.flat ? limit : 32)
+             : options.count < 0  ? limit
+                                  : options.count;
+  }
+
+  Plan gram(bool weighted) const {
+    const bool whole = !transposed_ && sums_as_whole(x_, weighted);
+    double exact = elements_ * (whole ? 0.3 * size_ + 30 : size_ + 40.0);
+    if (x_.sparse && x_.sparse->by_rows && !transposed_) {
+      exact = std::min(exact, 100 * square(double(x_.sparse->entries())) / x_.rows);
+    }
+    const Plan rounded = rounded_sum();
+    Plan plan = 1.1 * rounded.cost < exact ? rounded : Plan{exact};
+    plan.cost += 150.0 * size_ * size_ + solve_cost(profile_.flat);
+    return plan;
+  }
+
+  Plan passes() const {
+    const Plan usual = passes_along(transposed_);
+    if (x_.sparse || transposed_ == x_.down_columns()) return usual;
+    const Plan as_stored = passes_along(!transposed_);
+    return as_stored.cost < usual.cost ? as_stored : usual;
+  }
+
+  // If the passes turn out to be slow, so will the solve of the Gram matrix be.
+  double pass_budget(const Plan& passes, const Plan& gram) const {
+    return std::max(gram.cost + 2 * (solve_cost(true) - solve_cost(false)), 3 * passes.cost);
+  }
+
+  // Small values would drown in the rounding of float32.
+  bool single_passes() const { return options_.single && !(profile_.steep && count_ > 10); }
+
+  bool gram_is_too_large() const {
+    return size_ > 4096 && count_ < size_ / 4 && 24.0 * size_ * size_ > usable_memory_bytes();
+  }
+
+ private:
+  double solve_cost(bool flat) const {
+    if (options_.solver == Solver::power)
+      return (flat ? 150.0 : 30.0) * count_ * (3 * dense_operator_cost(size_) + 1e6);
+    return options_.fraction > 0 ? dense_eigen_cost(size_, count_)
+                                 : leading_eigen_cost(size_, count_, accuracy_, flat);
+  }
+
+  // Without a clean block, a pass corrects the pairs, which must be few. For float64 with small
+  // gaps, one correction is not enough.
+  Plan rounded_sum() const {
+    const bool single = options_.single, flat = profile_.flat;
+    if (options_.mle || x_.sparse || count_ == 0 || elements_ < 1e5) return {kEndless};
+    const Index clean = single ? clean_block(profile_, size_, length_, count_) : 0;
+    if (!clean && (5 * (count_ + 2) > size_ || (flat && !single))) return {kEndless};
+    const Index rows = clean ? clean : single && !flat ? 64 : kRoundedRows;
+    const double sum =
+        elements_ * (0.28 * size_ + (single ? 25 : 55) + (8.0 * size_ + 1500) / rows);
+    const double correction = clean ? 0 : elements_ * (5.0 * count_ + 60) + solve_cost(flat);
+    // Rounded left vectors give components that must be made orthogonal.
+    const double checks = (200.0 + (transposed_ && single ? 2 * length_ : 0)) * count_ * count_;
+    return {sum + correction + checks, rows};
+  }
+
+  Plan passes_along(bool transposed) const {
+    const Operator op = scatter_operator(transposed ? x_.transposed() : x_, single_passes());
+    const double effort = options_.solver == Solver::power ? 40 : profile_.steep ? 0.7 : 1;
+    const double around = x_.sparse ? 0 : elements_ * (15 + transposed * (15 + 2.0 * count_));
+    return {effort * lanczos_cost(op, count_, accuracy_, profile_.flat) + around, 0, transposed};
+  }
+
+  const View& x_;
+  const PcaOptions& options_;
+  const bool transposed_;
+  const Index size_, length_;  // of the Gram matrix, and of the sums in it
+  const double elements_;
+  const Profile profile_;
+  const Accuracy accuracy_;
+  Index count_;
+};
 
 }  // namespace
 
-// Costs are in float64 kernel operations. `python -m bench.solvers` checks them against timings.
 Route choose_route(const View& x, bool weighted, const PcaOptions& options) {
-  constexpr double kEndless = std::numeric_limits<double>::infinity();
   const Solver solver = options.solver;
   const bool transposed =
       solver == Solver::gram_eigh || (solver != Solver::covariance_eigh && x.rows < x.cols);
-  if (solver == Solver::krylov || solver == Solver::randomized)
-    return {transposed, false, kEndless};
-  const Index size = transposed ? x.rows : x.cols, limit = std::min(x.rows, x.cols);
-  if (solver == Solver::oja) return {transposed, false, 0};
-  if (solver != Solver::automatic && solver != Solver::power) require_memory(8.0 * size * size);
-  if (solver == Solver::full) return {transposed, false, 0};
+  if (solver == Solver::randomized) return {transposed, 0, kEndless};
+  if (solver == Solver::oja) return {transposed, 0};
+  const bool dense =
+      solver != Solver::automatic && solver != Solver::power && solver != Solver::krylov;
+  if (dense) require_memory(8 * square(transposed ? x.rows : x.cols));
+  if (solver == Solver::full) return {transposed, 0};
 
-  const bool fraction = options.fraction > 0, power = solver == Solver::power;
-  const double concentration = concentration_of(x);
-  const bool flat = x.cols >= 128 && is_flat(concentration, limit), steep = concentration > 0.3;
-  const Index count = fraction            ? std::min<Index>(limit, flat ? limit : 32)
-                      : options.count < 0 ? limit
-                                          : options.count;
-  const double elements = double(x.rows) * x.cols;
-  const double solve = power ? (flat ? 150.0 : 30.0) * count * (3 * dense_operator_cost(size) + 1e6)
-                       : fraction ? dense_eigen_cost(size, count)
-                                  : leading_eigen_cost(size, count, flat);
-
-  const bool whole = !transposed && sums_as_whole(x, weighted);
-  double exact = elements * (whole ? 0.3 * size + 30 : size + 40.0);
-  if (x.sparse && x.sparse->by_rows && !transposed) {
-    exact = std::min(exact, 100 * square(double(x.sparse->entries())) / x.rows);
-  }
-  // The correcting pass and its second solve are certain for float64, and likely with small gaps.
-  // With both, one correction is not enough.
-  const bool corrected = count < size && (!options.single || (flat && x.rows < 16 * x.cols));
-  const double rounded = elements * (0.3 * size + (options.single ? 30 : 60)) +
-                         200.0 * count * count +
-                         (corrected ? elements * (5.0 * count + 60) + solve : 0);
-  const bool may_round = !options.mle && !x.sparse && count > 0 && elements >= 1e5 &&
-                         (options.single || (5 * (count + 2) <= size && !flat));
-  // Small gaps, or small values, would leave too many pairs to correct.
-  const bool hopeless =
-      5 * count > size && ((flat && count < size) || (steep && (size > 256 || elements < 5e6)));
-  const bool round = may_round && !hopeless && 1.1 * rounded < exact;
-  if (solver != Solver::automatic && !power) return {transposed, round, 0};
-
-  const double gram = (round ? rounded : exact) + 150.0 * size * size + solve;
-  const double per_vector = scatter_operator(transposed ? x.transposed() : x, options.single).cost;
-  const double passes =
-      lanczos_cost(size, count, per_vector, flat) * (power ? 40 : 1) + 30 * elements * !x.sparse;
-  const bool too_large =
-      size > 4096 && count < size / 4 && 24.0 * size * size > usable_memory_bytes();
-  if (too_large || (power && passes < gram)) return {transposed, false, kEndless};
-  // If the passes turn out to be slow, so will the solve of the Gram matrix be.
-  const double fallback =
-      gram + 2 * (leading_eigen_cost(size, count, true) - leading_eigen_cost(size, count));
-  return {transposed, round, 1.1 * passes < gram ? std::max(fallback, 3 * passes) : 0};
+  const Planner planner(x, transposed, options);
+  const Plan gram = solver == Solver::krylov ? Plan{kEndless} : planner.gram(weighted);
+  if (dense) return {transposed, gram.rounded_rows};
+  const Plan passes = planner.passes();
+  if (planner.gram_is_too_large() || (solver != Solver::automatic && passes.cost < gram.cost))
+    return {transposed, 0, kEndless, passes.transposed, planner.single_passes()};
+  if (1.05 * passes.cost >= gram.cost) return {transposed, gram.rounded_rows};
+  return {transposed, gram.rounded_rows, planner.pass_budget(passes, gram), passes.transposed,
+          planner.single_passes()};
 }
 
 }  // namespace dimfold

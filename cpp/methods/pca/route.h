@@ -6,11 +6,13 @@
 namespace dimfold {
 
 struct Route {
-  bool transposed;  // decompose X X' in place of X'X
-  bool rounded;     // try the Gram matrix in int16 first
+  bool transposed;     // decompose X X' in place of X'X
+  Index rounded_rows;  // the blocks in which to sum the Gram matrix in int16; 0 for float64
   // Passes over the data may spend this many operations before the Gram matrix takes over: 0 to
   // start with that, and infinite never to form it.
-  double pass_budget;
+  double pass_budget = 0;
+  bool transposed_passes = transposed;  // they are faster along the rows as they are stored
+  bool single_passes = true;            // float32 may be tried
 };
 
 Route choose_route(const View& x, bool weighted, const PcaOptions& options);

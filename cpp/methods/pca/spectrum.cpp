@@ -46,6 +46,21 @@ Eigenpairs solve_within(const View& a, const Matrix& rest, Index count) {
   return pairs;
 }
 
+// Columns that agree up to a power of two get the same rounding errors. This bounds how many do.
+Index most_copies(const Matrix& gram) {
+  std::vector<double> mantissas;
+  for (const double squares : gram.diagonal()) {
+    if (squares > 0) mantissas.push_back(squares * unit_scale(squares));
+  }
+  std::sort(mantissas.begin(), mantissas.end());
+  Index most = 1, run = 1;
+  for (std::size_t i = 1; i < mantissas.size(); ++i) {
+    run = mantissas[i] - mantissas[i - 1] < 1e-12 ? run + 1 : 1;
+    most = std::max(most, run);
+  }
+  return most;
+}
+
 // Locks the large pairs and replaces the rest by solve(locked, rest), until all are resolved.
 template <class Solve>
 void peel(const Request& request, Eigenpairs& pairs, const Solve& solve) {
@@ -91,7 +106,7 @@ Eigenpairs solve_operator(const Operator& op, const Request& request, double bud
   Index steps = 0;
   for (Index count = selection.mle ? selection.limit : 16;;) {
     count = std::min(count, selection.limit);
-    if (lanczos_cost(op.size, count, op.cost) > budget) return {{}, {}, steps, false};
+    if (lanczos_cost(op, count, request.accuracy) > budget) return {{}, {}, steps, false};
     Eigenpairs pairs = solve_count(op, request, count, budget);
     pairs.iterations = steps += pairs.iterations;
     const Index chosen = selection.choose(pairs.values.head(count));
@@ -123,7 +138,7 @@ Eigenpairs solve_gram(const Matrix& gram, const Request& request, Index extra, c
                          [&](const Vector& values) { return padded(selection.choose(values)); });
 }
 
-Eigenpairs solve_by_passes(const View& a, const Request& request, double budget) {
+Eigenpairs solve_by_passes(const View& a, const Request& request, double budget, bool try_single) {
   // Factors out of the range of float32 come only with data that is subnormal there.
   const bool in_range = [&] {
     for (Index j = 0; a.col_scale && j < a.cols; ++j)
@@ -132,7 +147,7 @@ Eigenpairs solve_by_passes(const View& a, const Request& request, double budget)
       if (a.row_scale[i] > 1e30) return false;
     return true;
   }();
-  const bool single = request.options.single && !a.sparse && in_range &&
+  const bool single = try_single && request.options.single && !a.sparse && in_range &&
                       request.selection.fixed() && request.options.solver != Solver::power &&
                       request.accuracy.residual > 1e-6;
   Eigenpairs pairs = solve_operator(scatter_operator(a, single), request, budget);
@@ -143,7 +158,8 @@ Eigenpairs solve_by_passes(const View& a, const Request& request, double budget)
 
   const Operator precise = scatter_operator(a);
   Iteration iteration = request.iteration(count);
-  iteration.start = pairs.vectors;
+  if (count <= 24)
+    iteration.start = pairs.vectors;  // a larger block would waste more than it saves
   Eigenpairs better =
       request.exact ? lanczos(precise, iteration) : solve_operator(precise, request);
   better.iterations += pairs.iterations;
@@ -159,6 +175,30 @@ void resolve_small_values(const View& a, const Request& request, Eigenpairs& pai
     iteration.start = pairs.vectors.bottomRows(rest);
     return lanczos(scatter_operator(a), iteration);
   });
+}
+
+bool resolve_by_quotients(const Matrix& gram, const Request& request, Eigenpairs& pairs) {
+  const Index count = pairs.vectors.rows();
+  Vector& values = pairs.values;
+  if (count == 0 || pairs.iterations > 0) return false;  // Lanczos leaves larger residuals
+  const double residual = kDoubleNoise * values[0];
+  const auto allowed = [&](Index i) { return request.accuracy.allowed(values[i], values[0]); };
+  Index first = count;
+  while (first > 0 && residual > allowed(first - 1)) --first;
+  if (first == count) return true;
+
+  // Entries round independently, by a few epsilon of the lengths of their two columns.
+  const Vector rounding = 4 * kDoubleNoise * most_copies(gram) * gram.diagonal();
+  for (Index i = count - 1; i >= first; --i) {
+    const double below = i + 1 < values.size() ? values[i + 1] : 0;
+    const double gap = std::min(values[i - 1] - values[i], values[i] - below) - 2 * residual;
+    const double error = pairs.vectors.row(i).cwiseAbs2().dot(rounding) + square(residual) / gap;
+    if (!(gap > 0 && error <= allowed(i))) return false;
+  }
+  const auto small = pairs.vectors.bottomRows(count - first);
+  values.segment(first, count - first) =
+      dense_operator(gram)(small).cwiseProduct(small).rowwise().sum();
+  return true;
 }
 
 void resolve_small_units(const Matrix& gram, const Request& request, Eigenpairs& pairs) {

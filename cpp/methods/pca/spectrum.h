@@ -26,14 +26,19 @@ Eigenpairs solve_operator(const Operator& op, const Request& request,
                           double budget = std::numeric_limits<double>::infinity());
 
 // By passes over A, in float32 as far as that is accurate enough.
-Eigenpairs solve_by_passes(const View& a, const Request& request, double budget);
+Eigenpairs solve_by_passes(const View& a, const Request& request, double budget, bool try_single);
 
 // Squaring A hides singular values below 1e-8 of the largest. This locks the large pairs and solves
 // again for the rest, on A itself, until each kept value is resolved.
 void resolve_small_values(const View& a, const Request& request, Eigenpairs& pairs);
 
-// The same from A'A alone, which holds the values that are small because their columns are. Any
-// other value below the rounding of A'A becomes 0.
+// The error of A'A and of its eigensolver is far below its bound along a vector that is spread over
+// many columns. If that suffices for all small values, this puts v' A'A v in their place, and
+// returns true.
+bool resolve_by_quotients(const Matrix& gram, const Request& request, Eigenpairs& pairs);
+
+// `resolve_small_values` from A'A alone, which holds the values that are small because their
+// columns are. Any other value below the rounding of A'A becomes 0.
 void resolve_small_units(const Matrix& gram, const Request& request, Eigenpairs& pairs);
 
 }  // namespace dimfold

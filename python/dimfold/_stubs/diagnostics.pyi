@@ -14,6 +14,11 @@ def squared_scores_and_residuals(
 ) -> Array:
     """2×n: `squared_scores`, and ‖(x − mean)·factors − colour(whiten(x))‖²."""
 
+def model_covariance(
+    components: Array, deviations: Array, noise: float, scale: Array | None, inverse: bool, run: Run
+) -> Array:
+    """The d×d covariance of probabilistic PCA, or its inverse, in the dtype of `components`."""
+
 def pair_distances(data: Data, run: Run) -> Array:
     """The distances of the pairs of rows (1, 0), (2, 0), (2, 1), ..."""
 
