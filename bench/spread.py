@@ -84,7 +84,7 @@ KINDS = {
 
 
 def _jobs(case: Case, x: Any) -> tuple[Call, Call]:
-    """Ours and the nearest that scikit-learn or SciPy has, for what is not one of its estimators."""
+    """Ours, and the nearest in scikit-learn or SciPy, for what has no namesake there."""
     k = case.k
     if case.estimator == "covariance":
         return partial(dimfold.covariance, x), partial(covariance.empirical_covariance, x)

@@ -128,6 +128,45 @@ def test_few_components_of_a_large_square_matrix(power):
         assert np.linalg.norm(errors, axis=0).max() <= residual * exact[0] ** 2
 
 
+@pytest.mark.kernels
+@pytest.mark.parametrize("shape", [(407, 33), (211, 197), (101, 403)])
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("mean", [0, 1e4])
+def test_passes_over_rows_in_place(shape, order, mean, dtype):
+    X = np.asarray(with_spectrum(*shape, 1 / INDEX[:30], mean=mean), dtype, order=order)
+    assert_accurate(PCA(3, svd_solver="krylov").fit(X), X)
+    assert_accurate(PCA(3, svd_solver="power", center=False).fit(X[1:, 1:]), X[1:, 1:])
+
+
+@pytest.mark.parametrize("power", [0, 0.5, 1.5])
+@pytest.mark.parametrize("n", [500, 800, 1500, 3000, 5000, 12_000])
+def test_every_length_of_rounded_block(n, power):
+    X = with_spectrum(n, D, INDEX**-power, mean=1, dtype="float32")
+    X += X.std() / 1000 * noise(n, D, dtype="float32", seed=1)
+    for k in 40, D:
+        assert_accurate(PCA(k).fit(X), X)
+
+
+@pytest.mark.parametrize("power", [1.8, 2, 2.2, 2.5, 3])
+def test_values_near_the_rounding_of_the_gram_matrix(power):
+    X = with_spectrum(N, D, INDEX**-power, mean=1)
+    assert_accurate(PCA().fit(X), X)
+
+
+@pytest.mark.parametrize("small", [1e-3, 1e-4, 3e-5, 1e-5, 1e-6])
+def test_copies_of_columns_do_not_average_their_rounding(small):
+    X = np.repeat(noise(N, 2) @ [[1, 1], [0, small]], 70, axis=1) * 2.0 ** (np.arange(140) % 2)
+    assert_accurate(PCA(2).fit(X), X)
+
+
+@pytest.mark.parametrize("shape", [(90, 90), (90, 300)])
+def test_the_direction_that_centring_empties(shape, dtype):
+    X = noise(*shape, dtype=dtype)
+    model = PCA().fit(X)
+    assert_accurate(model, X)
+    assert model.singular_values_[-1] == PCA(89).fit(X).reconstruction_error(X).max().round(6) == 0
+
+
 def test_krylov_on_a_flat_spectrum(dtype):
     X = noise(1100, 901, dtype=dtype)
     assert_accurate(PCA(5, svd_solver="krylov").fit(X), X)

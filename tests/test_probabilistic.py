@@ -47,6 +47,18 @@ def test_scikit_learns_numbers(Model, shape):
     assert_close(ours.get_precision(), theirs.get_precision(), 1e-9)
 
 
+@pytest.mark.kernels
+@pytest.mark.parametrize("size", [1e-15, 1, 1e15])
+def test_covariances_of_many_columns(size, dtype):
+    X = (size * noise(400, 203)).astype(dtype)
+    model, expected = PCA(40).fit(X), reading.model_covariance(X, 40, False)
+    assert_close(model.get_covariance(), expected, TOL[dtype])
+    assert_close(model.get_precision(), np.linalg.inv(expected), TOL[dtype])
+    for matrix in dimfold.covariance(X), dimfold.Covariance().update(X).matrix():
+        assert_close(matrix, np.cov(X.T, dtype=np.float64), TOL[dtype])
+        assert_array_equal(matrix, matrix.T)
+
+
 def test_held_out_likelihood_finds_the_rank():
     X = with_spectrum(600, 15, [8, 6, 4]) + noise(600, 15, seed=5)
     assert GridSearchCV(PCA(), {"n_components": [1, 2, 3, 6, 12]}).fit(X).best_index_ == 2

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+import reference
 from dimfold import PCA
 from helpers import SOLVERS, assert_close, decaying, every_model, noise, rounding
 
@@ -26,6 +27,25 @@ def test_products_match_numpy_at_every_batch_size(d, k, whiten, dtype):
         assert_close(model.reconstruct(X), kept, tol)
         errors = model.reconstruction_error(X) - np.sum((X - kept) ** 2, axis=1)
         assert np.abs(errors).max() <= tol * np.sum((X - mean) ** 2, axis=1).max()
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("kind", ["float32", "float64", "float16", "uint8", "int64"])
+@pytest.mark.parametrize(("d", "k"), [(3, 1), (7, 3), (19, 19), (45, 7), (131, 2), (300, 17)])
+@pytest.mark.parametrize("mean", [0, 200])
+def test_narrow_maps_in_every_layout(kind, d, k, mean):
+    X = (mean + 8 * np.abs(noise(4099, d))).astype(kind)
+    model = PCA(k).fit(X)
+    centred = reference.centre(X)[0]
+    expected = centred @ model.components_.T.astype(np.float64)
+    errors = np.sum((centred - expected @ model.components_) ** 2, axis=1)
+    tol = rounding(model.components_.dtype.name, 30 * d)
+    for laid_out in X, np.asfortranarray(X), X.repeat(2, axis=1)[:, ::2], np.c_[X, X][:, :d]:
+        assert_close(model.transform(laid_out), expected, tol)
+        apart = np.abs(model.reconstruction_error(laid_out) - errors)
+        assert apart.max() <= tol * np.sum(centred**2, axis=1).max()
+    backwards = X[::-1, ::-1].copy()[::-1, ::-1]
+    assert_close(model.transform(backwards), expected, tol)
 
 
 def test_small_reconstruction_errors_do_not_cancel():

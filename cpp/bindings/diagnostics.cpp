@@ -6,31 +6,25 @@
 namespace dimfold {
 namespace {
 
-Vector bound_squared_scores(const View& data, const BoundMap& whiten, bool single, const Run& run) {
+py::array bound_squared_scores(const View& data, const BoundMap& whiten, bool single,
+                               const Run& run) {
   require(data.cols == whiten.inputs(), "the map does not fit the data");
-  require_memory(8.0 * data.rows);
-  Vector out(data.rows);
-  run.execute(cost_of(data, 2.0 * whiten.outputs()), [&] {
-    (single ? squared_scores<float> : squared_scores<double>)(data, whiten, out.data());
-  });
-  return out;
+  return by_row(data, single, cost_of(data, 2.0 * whiten.outputs()), run,
+                [&](auto* out) { squared_scores(data, whiten, out); });
 }
 
-Matrix bound_scores_and_residuals(const View& data, const BoundMap& whiten, const BoundMap& colour,
-                                  const Vector& mean, const Vector& factors, bool single,
-                                  const Run& run) {
+py::array bound_log_densities(const View& data, const BoundMap& whiten, const BoundMap& colour,
+                              const Vector& mean, const Vector& factors, double at_mean,
+                              double residual_weight, double most_residual, bool single,
+                              const Run& run) {
   const Index d = data.cols;
   require(d == whiten.inputs() && d == colour.outputs() && whiten.outputs() == colour.inputs() &&
               d == mean.size() && d == factors.size(),
           "the maps do not fit the data");
   const View standard = data.centred(mean).scaled_columns(factors);
-  Matrix out = allocate(2, data.rows);
-  run.execute(cost_of(data, 4.0 * whiten.outputs()), [&] {
-    (single ? squared_scores_and_residuals<float>
-            : squared_scores_and_residuals<double>)(data, whiten, standard, colour, out.data(),
-                                                    out.data() + data.rows);
-  });
-  return out;
+  const Density density{whiten, colour, standard, at_mean, residual_weight, most_residual};
+  return by_row(data, single, cost_of(data, 4.0 * whiten.outputs()), run,
+                [&](auto* out) { log_densities(data, density, out); });
 }
 
 py::array bound_model_covariance(const View& components, const Vector& deviations, double noise,
@@ -56,7 +50,7 @@ py::tuple bound_varimax(const View& loadings, bool normalize, double tolerance, 
 
 void bind_diagnostics(py::module_& module) {
   module.def("squared_scores", &bound_squared_scores);
-  module.def("squared_scores_and_residuals", &bound_scores_and_residuals);
+  module.def("log_densities", &bound_log_densities);
   module.def("pair_distances", [](const View& data, const Run& run) {
     return run.execute(cost_of(data, data.rows), [&] { return pair_distances(data); });
   });

@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "bindings/module.h"
 #include "bindings/state.h"
 #include "linalg/operator.h"
@@ -15,6 +17,16 @@ py::tuple bound_power_iteration(const View& data, Index count, double tolerance,
   });
   return py::make_tuple(pairs.values, to_array(pairs.vectors.transpose(), false, run),
                         pairs.converged);
+}
+
+py::object bound_covariance(Moments& self, double ddof, bool single, bool consume, const Run& run) {
+  const Index d = self.columns();
+  const auto fill = [&](auto out) {
+    run.execute(16.0 * d * d, [&] { self.covariance(ddof, out); });
+  };
+  if (single || !consume) return filled_array(d, d, single, fill);
+  fill(Block<double>(self.scatter));
+  return py::cast(std::exchange(self, Moments(1, false)).scatter);
 }
 
 void bind_moments(py::module_& module) {
@@ -35,7 +47,7 @@ void bind_moments(py::module_& module) {
       .def_readonly("weight", &Moments::weight)
       .def_property_readonly("mean", &Moments::mean)
       .def("deviations", &Moments::deviations)
-      .def("covariance", &Moments::covariance)
+      .def("covariance", &bound_covariance)
       .def("state", [](const Moments& self) { return state_of(self); })
       .def_static("from_state", &moments_from)
       .def_static("from_covariance", [](const View& matrix, const Run& run) {

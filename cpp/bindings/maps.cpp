@@ -31,13 +31,8 @@ void bind_maps(py::module_& module) {
     require(data.cols == forward.inputs() && data.cols == backward.outputs() &&
                 forward.outputs() == backward.inputs(),
             "the maps do not fit the data");
-    return filled_array(1, data.rows, single,
-                        [&](auto out) {
-                          run.execute(cost_of(data, 4.0 * forward.outputs()), [&] {
-                            reconstruction_errors(data, forward, backward, out.data);
-                          });
-                        })
-        .reshape({data.rows});
+    return by_row(data, single, cost_of(data, 4.0 * forward.outputs()), run,
+                  [&](auto* out) { reconstruction_errors(data, forward, backward, out); });
   });
 
   module.def("gaussian_matrix", [](Index rows, Index columns, std::uint64_t seed, double scale,

@@ -67,6 +67,14 @@ inline py::array to_array(const View& from, bool single, const Run& run = {1}) {
                       [&](auto out) { run.execute(cost_of(from), [&] { copy(from, out); }); });
 }
 
+// A new array with one number for each row of the data, which fill(float* or double*) fills.
+template <class Fill>
+py::array by_row(const View& data, bool single, double operations, const Run& run,
+                 const Fill& fill) {
+  const auto compute = [&](auto out) { run.execute(operations, [&] { fill(out.data); }); };
+  return filled_array(1, data.rows, single, compute).reshape({data.rows});
+}
+
 void bind_arrays(py::module_& module);
 void bind_linalg(py::module_& module);
 void bind_pca(py::module_& module);

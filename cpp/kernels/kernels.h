@@ -151,6 +151,9 @@ struct FloatKernels {
   void (*narrow_product)(const Product<T, T, T>&);
   // y[i * y_step] = the dot product of x with row i of A.
   void (*dots)(const T* a, Index a_row, Index rows, Index depth, const T* x, T* y, Index y_step);
+  // out[i] = |a_i - b_i|^2 over the rows of two tiles. A `b_row` of 0 repeats one row.
+  void (*row_distances)(const T* a, Index a_row, const T* b, Index b_row, Index rows, Index cols,
+                        T* out);
   // Standard normals times `scale`: entries [0, count) of row `row` of the matrix named by `seed`.
   void (*gaussians)(std::uint64_t seed, std::uint32_t row, Index count, double scale, T* out);
   // Runs 24 * lanes * rounds operations from registers, to measure the machine's peak.

@@ -45,7 +45,8 @@ void convert_run(const char* __restrict from, Index step, Index count, T* __rest
     }
     for (; i < count; ++i) to[i] = T(as_number(read<S>(from + i * Index{sizeof(S)})));
   } else {
-    for (Index i = 0; i < count; ++i) to[i] = T(as_number(read<S>(from + i * step)));
+    _Pragma("GCC unroll 4") for (Index i = 0; i < count; ++i) to[i] =
+        T(as_number(read<S>(from + i * step)));
   }
 }
 
@@ -145,22 +146,32 @@ void load_lines(const Load<T>& l) {
     return l.dtype == dtype && step == size && offsets % size == 0;
   };
   const bool doubles = sizeof(T) == 8 && is_plain(Dtype::f64, 8), floats = is_plain(Dtype::f32, 4);
-  for (Index line = 0; line < lines; line += lanes) {
+  constexpr Index kRun = 256;
+  alignas(kVectorBytes) T converted[lanes * kRun];
+  // Short lines that follow each other are converted as one run.
+  const bool joined = !floats && !doubles && length <= kRun && line_bytes == length * step;
+  const Index bands = joined ? kRun / length : 1;
+  for (Index line = 0, band = 0; line < lines;
+       line += lanes, band = band + 1 < bands ? band + 1 : 0) {
     const Index count = least(lanes, lines - line);
     const char* from = l.source + line * line_bytes;
-    const auto move = [&](const auto* band, Index stride, Index start, Index run) {
+    const auto move = [&](const auto* source, Index stride, Index start, Index run) {
       if constexpr (Transposed)
-        return load_band<true>(l, band, stride, start, line, run, count);
+        return load_band<true>(l, source, stride, start, line, run, count);
       else
-        return load_band<false>(l, band, stride, line, start, count, run);
+        return load_band<false>(l, source, stride, line, start, count, run);
     };
     if (floats) {
       move(reinterpret_cast<const float*>(from), line_bytes / 4, 0, length);
     } else if (doubles) {
       move(reinterpret_cast<const T*>(from), line_bytes / 8, 0, length);
+    } else if (joined) {
+      if (band == 0) {
+        kConverters<T>[int(l.dtype)](from, step, least(bands* lanes, lines - line)* length,
+                                     converted);
+      }
+      move(converted + band * lanes * length, length, 0, length);
     } else {
-      constexpr Index kRun = 256;
-      alignas(kVectorBytes) T converted[lanes * kRun];
       for (Index start = 0; start < length; start += kRun) {
         const Index run = least(kRun, length - start);
         for (Index i = 0; i < count; ++i) {
@@ -214,10 +225,11 @@ void load_tile(const Load<T>& l) {
   }
   bool down =
       l.cols == 1 || (__builtin_labs(l.row_bytes) < __builtin_labs(l.col_bytes) && l.rows > 1);
-  // Short lines that need converting are read across instead, in far fewer runs.
+  // Short, separate lines that need converting are read across instead, in far fewer runs.
   const Index step = down ? l.row_bytes : l.col_bytes, length = down ? l.rows : l.cols;
   const bool direct = step == (l.dtype == Dtype::f32 ? 4 : l.dtype == Dtype::f64 ? 8 : -1);
-  down ^= !direct && length < 16 && (down ? l.cols : l.rows) > length;
+  const bool joined = (down ? l.col_bytes : l.row_bytes) == length * step;
+  down ^= !direct && !joined && length < 16 && (down ? l.cols : l.rows) > length;
   down ? load_lines<true>(l) : load_lines<false>(l);
 }
 

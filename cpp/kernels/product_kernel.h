@@ -176,6 +176,23 @@ void dots(const T* a, Index a_row, Index rows, Index depth, const T* x, T* y, In
   });
 }
 
+template <class T>
+void row_distances(const T* a, Index a_row, const T* b, Index b_row, Index rows, Index cols,
+                   T* out) {
+  constexpr int most = kLanes<T> < 8 ? kLanes<T> : 8;
+  for_each_group<most>(rows, [&](Index row, auto count) __attribute__((always_inline)) {
+    Vec<T> sums[count.value] = {};
+    for (Index j = 0; j < cols; j += kLanes<T>) {
+      DIMFOLD_UNROLL for (int i = 0; i < count.value; ++i) {
+        const Vec<T> apart = load_first(a + (row + i) * a_row + j, cols - j) -
+                             load_first(b + (row + i) * b_row + j, cols - j);
+        sums[i] += apart * apart;
+      }
+    }
+    store_first(out + row, lane_sums(sums), count.value);
+  });
+}
+
 template <int Rows, int Cols, class T>
 void narrow_tile(const Product<T, T, T>& p, Index row, Index col) {
   Vec<T> totals[Cols];

@@ -13,13 +13,21 @@ template <class T>
 void gaussians(std::uint64_t seed, std::uint32_t row, Index count, double scale, T* out);
 
 template <class T>
-constexpr FloatKernels<T> kFloatKernels = {kLanes<T>,         kTileVectors * kLanes<T>,
-                                           load_tile<T>,      subtract<T>,
-                                           magnitude<T>,      survey<T>,
-                                           round_tile<T>,     product<T, T, T>,
-                                           sweep<T>,          product<T, Half, T>,
-                                           narrow_product<T>, dots<T>,
-                                           gaussians<T>,      spin<T>};
+constexpr FloatKernels<T> kFloatKernels = {kLanes<T>,
+                                           kTileVectors * kLanes<T>,
+                                           load_tile<T>,
+                                           subtract<T>,
+                                           magnitude<T>,
+                                           survey<T>,
+                                           round_tile<T>,
+                                           product<T, T, T>,
+                                           sweep<T>,
+                                           product<T, Half, T>,
+                                           narrow_product<T>,
+                                           dots<T>,
+                                           row_distances<T>,
+                                           gaussians<T>,
+                                           spin<T>};
 
 extern const KernelPcaKernels kKernelPcaKernels;
 extern const IcaKernels kIcaKernels;

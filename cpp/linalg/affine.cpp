@@ -175,6 +175,19 @@ void AffineMap::apply(const View& x, Block<T> z) const {
 }
 
 template <class T>
+void squared_distances(const View& x, const Dense<T>& kept, T* out) {
+  const T* rows = x.plain<T>();
+  Index stride = x.row_bytes / Index{sizeof(T)};
+  Buffer<T> staging;
+  if (!rows) {
+    stride = padded_stride<T>(x.cols);
+    x.load(0, 0, x.rows, x.cols, staging.reserve(x.rows * stride), stride);
+    rows = staging.data();
+  }
+  kernels_for<T>().row_distances(rows, stride, kept.data(), x.cols, x.rows, x.cols, out);
+}
+
+template <class T>
 void reconstruction_errors(const View& x, const AffineMap& forward, const AffineMap& backward,
                            T* out) {
   const Index grain = std::clamp<Index>((1 << 16) / (x.cols + 1), 24, 1024);
@@ -192,6 +205,8 @@ template void AffineMap::apply(const View&, Block<float>) const;
 template void AffineMap::apply(const View&, Block<double>) const;
 template bool AffineMap::apply_one(const float*, float*) const;
 template bool AffineMap::apply_one(const double*, double*) const;
+template void squared_distances(const View&, const Dense<float>&, float*);
+template void squared_distances(const View&, const Dense<double>&, double*);
 template void reconstruction_errors(const View&, const AffineMap&, const AffineMap&, float*);
 template void reconstruction_errors(const View&, const AffineMap&, const AffineMap&, double*);
 

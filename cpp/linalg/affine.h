@@ -60,10 +60,7 @@ void for_each_row_run(const View& x, Index grain, double operations, const Body&
 
 // |x - kept|^2 for each row.
 template <class T>
-void squared_distances(const View& x, const Dense<T>& kept, T* out) {
-  const Dense<T> original = to_dense<T>(x);
-  for (Index i = 0; i < x.rows; ++i) out[i] = (original.row(i) - kept.row(i)).squaredNorm();
-}
+void squared_distances(const View& x, const Dense<T>& kept, T* out);
 
 // |x - backward(forward(x))|^2 for each row, in bounded memory.
 template <class T>

@@ -88,7 +88,4 @@ double inverse_length(const Row& row) {
 // The positions of the keys from the greatest down. Ties keep their order.
 std::vector<Index> descending_order(const Vector& keys);
 
-// Copies the lower triangle over the upper.
-void mirror_lower(Matrix& matrix);
-
 }  // namespace dimfold

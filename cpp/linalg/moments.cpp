@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#include "linalg/symmetric.h"
 #include "runtime/call.h"
 #include "runtime/parallel.h"
 
@@ -14,28 +15,35 @@ Moments::Moments(Index columns, bool diagonal) : diagonal(diagonal) {
 
 Moments Moments::from_covariance(const View& matrix) {
   Moments m(matrix.cols, false);
-  m.rows = matrix.cols, m.weight = 1, m.scatter = symmetric_copy(matrix);
+  LowerTriangle lower = symmetric_part(matrix);
+  m.rows = matrix.cols, m.weight = 1, m.scatter = std::move(lower.entries);
   if (m.scatter.diagonal().minCoeff() < 0) {
     throw std::invalid_argument("a covariance cannot have a negative variance");
   }
-  m.unit = unit_for(std::sqrt(m.scatter.cwiseAbs().maxCoeff()));
-  m.scatter = m.scatter * m.unit * m.unit;
+  m.unit = unit_for(std::sqrt(lower.magnitude));
+  for (Index i = 0; m.unit != 1 && i < m.columns(); ++i)
+    (m.scatter.row(i).head(i + 1) *= m.unit) *= m.unit;
   m.squares = m.scatter.diagonal();
   return m;
 }
 
 Vector Moments::deviations() const { return (squares / weight).cwiseSqrt() / unit; }
 
-Matrix Moments::covariance(double ddof) const {
+template <class T>
+void Moments::covariance(double ddof, Block<T> out) const {
   if (scatter.size() == 0) throw std::invalid_argument("these moments hold no covariance");
-  Matrix result = allocate(columns(), columns());
   const double factor = 1 / (weight - ddof) / unit, inverse_unit = 1 / unit;
-  for (Index i = 0; i < columns(); ++i) {
-    result.row(i).head(i + 1) = scatter.row(i).head(i + 1) * factor * inverse_unit;
-  }
-  mirror_lower(result);
-  return result;
+  parallel_ranges(columns(), 64, 8.0 * scatter.size(), [&](Index first, Index count) {
+    for (Index i = first; i < first + count; ++i) {
+      out.eigen().row(i).head(i + 1) =
+          (scatter.row(i).head(i + 1) * factor * inverse_unit).template cast<T>();
+    }
+  });
+  mirror_lower(out);
 }
+
+template void Moments::covariance(double, Block<float>) const;
+template void Moments::covariance(double, Block<double>) const;
 
 Moments Moments::of_columns(Index first, Index count) const {
   Moments part(count, false);

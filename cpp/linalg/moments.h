@@ -37,7 +37,8 @@ struct Moments {
   Index columns() const { return origin.size(); }
   Vector mean() const { return origin + offset; }
   Vector deviations() const;  // with ddof 0; in range even where their squares are not
-  Matrix covariance(double ddof) const;
+  template <class T>
+  void covariance(double ddof, Block<T> out) const;  // `out` may be the scatter itself
   Moments of_columns(Index first, Index count) const;
 
   // Chan's formula. If it throws, nothing has changed.

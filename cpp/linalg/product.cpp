@@ -113,8 +113,73 @@ void Packed<T>::multiply(const T* a, Index a_row, Index first, Index depth, Bloc
                          bias ? bias + panel_cols_ : bias, distant ? nullptr : prefetch});
 }
 
+// For a narrow C and a column-major A. As C' = B' A', only C is transposed.
+template <class T>
+void Packed<T>::multiply_lines(const View& a, Block<T> c, const T* bias) const {
+  constexpr Index kHeight = 1920 / sizeof(T), kStride = padded_stride<T>(kHeight);
+  const auto& kernel = kernels_for<T>();
+  const Index step = even_step(depth_, 48), width = round_up(panel_cols_, kernel.lanes);
+  const Index rest = cols_ - panel_cols_, rest_stride = padded_stride<T>(depth_);
+  thread_local Buffer<T> staging;
+  T *lines = staging.reserve((step + cols_) * kStride), *turned = lines + step * kStride;
+  const View columns = a.transposed();
+  for (Index i = 0; i < c.rows; i += kHeight) {
+    const Index rows = std::min(kHeight, c.rows - i);
+    for (Index j = 0; j < cols_; ++j) std::fill_n(turned + j * kStride, rows, bias ? bias[j] : 0);
+    for (Index p = 0; p < depth_; p += step) {
+      const Index depth = std::min(step, depth_ - p);
+      columns.load(p, i, depth, rows, lines, kStride);
+      for (Index j = 0; j < rows; j += kernel.panel_width) {
+        const auto add = [&](const T* b, Index b_row, Index b_depth, Index first, Index count) {
+          kernel.product({b, b_row, b_depth, lines + j, kStride, turned + first * kStride + j,
+                          kStride, count, std::min(kernel.panel_width, rows - j), depth,
+                          Update::add});
+        };
+        if (panel_cols_) add(panels_.data() + p * width, 1, width, 0, panel_cols_);
+        if (rest) add(rest_.data() + p, rest_stride, 1, panel_cols_, rest);
+      }
+    }
+    if (cols_ > 3) {
+      copy(View(turned, cols_, rows, kStride).transposed(), c.middle_rows(i, rows));
+    } else if (c.stride == 1) {
+      std::copy_n(turned, rows, c.row(i));
+    } else {
+      for (Index j = 0; j < cols_; ++j) {
+        for (Index row = 0; row < rows; ++row) c.row(i + row)[j] = turned[j * kStride + row];
+      }
+    }
+  }
+}
+
+// Short rows that follow each other are converted and centred as one long row.
+template <class T>
+void Packed<T>::multiply_joined(const View& a, Block<T> c, Update update, const T* bias) const {
+  const Index height = round_up(8192 / (Index{sizeof(T)} * (depth_ + 1)) + 1, 24);
+  const Index length = padded_stride<T>(height * depth_);
+  thread_local Buffer<T> staging;
+  T *rows = staging.reserve(2 * length), *shifts = rows + length;
+  const T* shift = a.shift.high<T>(0);
+  for (Index i = 0; shift && i < height; ++i) std::copy_n(shift, depth_, shifts + i * depth_);
+  for (Index i = 0; i < c.rows; i += height) {
+    const Block<T> out = c.middle_rows(i, std::min(height, c.rows - i));
+    const View run(a.data + i * a.row_bytes, a.dtype, 1, out.rows * depth_, 0, a.col_bytes);
+    const T* source = run.plain<T>();
+    if (!source) run.load(0, 0, 1, run.cols, rows, length), source = rows;
+    if (shift) kernels_for<T>().subtract(source, shifts, run.cols, rows), source = rows;
+    Prefetch next = a.prefetch_rows(i + height, height, steps(height));
+    multiply(source, depth_, 0, depth_, out, update, bias, &next);
+  }
+}
+
 template <class T>
 void Packed<T>::multiply(const View& a, Block<T> c, Update update, const T* bias) const {
+  const bool narrow = cols_ <= 3 || (cols_ <= kernels_for<T>().lanes && 5 * cols_ <= depth_);
+  const bool fresh = update == Update::assign && !borrowed_ && !halves_.data();
+  if (a.down_columns() && narrow && fresh && c.rows >= 64) return multiply_lines(a, c, bias);
+  const bool joined = !a.sparse && a.row_bytes == a.cols * a.col_bytes && !a.row_scale &&
+                      !a.col_scale && !a.shift_by_row && !a.shift.low<T>(0);
+  if (joined && !a.plain<T>() && depth_ < 256 && c.rows >= 256)
+    return multiply_joined(a, c, update, bias);
   thread_local Buffer<T> staging;
   const T* plain = a.plain<T>();
   const Index plain_row = a.row_bytes / Index{sizeof(T)};

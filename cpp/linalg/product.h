@@ -44,6 +44,8 @@ class Packed {
 
  private:
   void pack(const View& b, Index first, Index last);
+  void multiply_lines(const View& a, Block<T> c, const T* bias) const;
+  void multiply_joined(const View& a, Block<T> c, Update update, const T* bias) const;
   bool outgrows_cache() const;
 
   Index depth_ = 0, cols_ = 0;

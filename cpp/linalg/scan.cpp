@@ -99,21 +99,6 @@ double require_finite(const View& x, bool allow_nan) {
   return greatest;
 }
 
-Matrix symmetric_copy(const View& x) {
-  if (x.rows != x.cols || x.rows == 0) throw std::invalid_argument("the matrix must be square");
-  const double rounding = x.dtype == Dtype::f64 ? 1e-9 : size_of(x.dtype) == 2 ? 1e-2 : 1e-5;
-  const double tolerance = rounding * require_finite(x);
-  Matrix matrix = to_dense(x);
-  for_each_tile<double>(x.transposed(), [&](Index row, Index col, Block<double> mirrored) {
-    auto own = matrix.block(row, col, mirrored.rows, mirrored.cols);
-    if ((own - mirrored.eigen()).cwiseAbs().maxCoeff() > tolerance) {
-      throw std::invalid_argument("the matrix must be symmetric");
-    }
-    own = own / 2 + mirrored.eigen() / 2;
-  });
-  return matrix;
-}
-
 template void copy(const View&, Block<float>);
 template void copy(const View&, Block<double>);
 

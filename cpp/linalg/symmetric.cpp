@@ -1,5 +1,7 @@
 #include "linalg/symmetric.h"
 
+#include <stdexcept>
+
 #include "kernels/dispatch.h"
 #include "linalg/product.h"
 #include "runtime/parallel.h"
@@ -8,6 +10,19 @@ namespace dimfold {
 namespace {
 
 constexpr Index kBand = 24;  // a multiple of every panel width
+
+constexpr Index kStrip = 4 * kBand;
+
+// Copies the part of these columns that lies below the diagonal to its rows.
+template <class T>
+void mirror_strip(Block<T> matrix, Index first, Index width) {
+  const Index end = first + width, below = matrix.rows - end;
+  for (Index i = first; i < end; ++i) {
+    for (Index j = first; j < i; ++j) matrix.row(j)[i] = matrix.row(i)[j];
+  }
+  copy(View(matrix.block(end, first, below, width)).transposed(),
+       matrix.block(first, end, width, below));
+}
 
 // Cuts the triangle into runs of rows of equal area. add(first, last, sums) adds the product with
 // one run to sums of its own, and `out` gets their total.
@@ -69,21 +84,52 @@ void symmetric_times_block(const Matrix& lower, const View& in, Block<double> ou
   });
 }
 
+LowerTriangle symmetric_part(const View& x) {
+  const Index n = x.rows, stride = padded_stride<double>(kStrip);
+  if (n != x.cols || n == 0) throw std::invalid_argument("the matrix must be square");
+  const double rounding = x.dtype == Dtype::f64 ? 1e-9 : size_of(x.dtype) == 2 ? 1e-2 : 1e-5;
+  LowerTriangle lower{allocate(n, n), require_finite(x)};
+  const auto& kernel = kernels().f64;
+  parallel_ranges(n, kStrip, 16.0 * n * n, [&](Index row, Index rows) {
+    Buffer<double> storage;
+    double *own = storage.reserve(2 * rows * stride), *mirrored = own + rows * stride;
+    for (Index col = 0; col <= row; col += kStrip) {
+      const Index cols = std::min(kStrip, n - col);
+      x.load(row, col, rows, cols, own, stride);
+      x.transposed().load(row, col, rows, cols, mirrored, stride);
+      for (Index i = 0; i < rows; ++i) {
+        double *first = own + i * stride, *difference = mirrored + i * stride;
+        kernel.subtract(difference, first, cols, difference);
+        double* mean = &lower.entries(row + i, col);
+        for (Index j = 0; j < cols; ++j) mean[j] = first[j] + difference[j] / 2;
+      }
+      if (kernel.magnitude(mirrored, stride, rows, cols) > rounding * lower.magnitude)
+        throw std::invalid_argument("the matrix must be symmetric");
+    }
+  });
+  return lower;
+}
+
+template <class T>
+void mirror_lower(Block<T> matrix) {
+  parallel_ranges(matrix.rows, kStrip / 2, 8.0 * matrix.rows * matrix.rows,
+                  [&](Index first, Index width) { mirror_strip(matrix, first, width); });
+}
+
 template <class T>
 void multiply_symmetric(const View& a, const View& b, Block<T> out) {
-  constexpr Index kStrip = 4 * kBand;
   const Index n = out.rows;
   if (a.cols < 32 || n < 2 * kStrip) return multiply(a, b, out);  // bound by writing
   const Dense<T> left = to_dense<T>(a);
   parallel_ranges(n, kStrip, double(n) * n * a.cols, [&](Index first, Index width) {
-    const Index end = first + width;
     const Packed<T> strip(b.block(0, first, b.rows, width));
     strip.multiply(left.bottomRows(n - first), out.block(first, first, n - first, width));
-    copy(View(out.block(end, first, n - end, width)).transposed(),
-         out.block(first, end, width, n - end));
+    mirror_strip(out, first, width);
   });
 }
 
+template void mirror_lower(Block<float>);
+template void mirror_lower(Block<double>);
 template void multiply_symmetric(const View&, const View&, Block<float>);
 template void multiply_symmetric(const View&, const View&, Block<double>);
 

@@ -11,6 +11,19 @@ void symmetric_times_vector(const Matrix& lower, Index size, const double* x, do
 // out = in A, with one vector in each row.
 void symmetric_times_block(const Matrix& lower, const View& in, Block<double> out);
 
+struct LowerTriangle {
+  Matrix entries;    // those above the diagonal are not set
+  double magnitude;  // of the greatest
+};
+
+// Of the mean of x and its transpose. Unless x is finite, and symmetric up to rounding, it raises
+// std::invalid_argument.
+LowerTriangle symmetric_part(const View& x);
+
+// Copies the lower triangle over the upper.
+template <class T>
+void mirror_lower(Block<T> matrix);
+
 // out = A B, where that is known to be symmetric.
 template <class T>
 void multiply_symmetric(const View& a, const View& b, Block<T> out);

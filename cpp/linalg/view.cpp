@@ -215,6 +215,7 @@ template void View::load(Index, Index, Index, Index, float*, Index, Index) const
 template void View::load(Index, Index, Index, Index, double*, Index, Index) const;
 template const float* Coefficients::high(Index) const;
 template const double* Coefficients::high(Index) const;
+template const float* Coefficients::low(Index) const;
 template const double* Coefficients::low(Index) const;
 
 }  // namespace dimfold

@@ -137,10 +137,6 @@ Dense<T> to_dense(const View& from) {
   return result;
 }
 
-// A copy made exactly symmetric. Unless x is so up to rounding, and finite, it raises
-// std::invalid_argument.
-Matrix symmetric_copy(const View& x);
-
 // The greatest magnitude among the stored values. NaN or infinity raises std::invalid_argument with
 // its position; `allow_nan` lets NaN pass, and return.
 double require_finite(const View& x, bool allow_nan = false);

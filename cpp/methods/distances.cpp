@@ -7,23 +7,16 @@
 namespace dimfold {
 namespace {
 
-template <class T>
-double squared_length(const T* row, Index size) {
-  T sum = 0;
-  if (size) kernels_for<T>().dots(row, 0, 1, size, row, &sum, 1);
-  return sum;
-}
-
 // Calls then(first, scores) on each run of rows, after it has stored their squared lengths.
 template <class T, class Then>
-void for_each_run(const View& x, const AffineMap& whiten, Index width, double* out,
-                  const Then& then) {
+void for_each_run(const View& x, const AffineMap& whiten, Index width, T* out, const Then& then) {
   const Index k = whiten.outputs();
   const Index grain = std::clamp<Index>((1 << 16) / (width + 1) / 24 * 24, 24, 960);
-  for_each_row_run(x, grain, 2.0 * x.rows * x.cols * (k + 8), [&](Index first, Index count) {
+  const std::vector<T> origin(k);
+  for_each_row_run(x, grain, 2.0 * x.rows * (x.cols + 8) * (k + 8), [&](Index first, Index count) {
     Dense<T> scores = allocate<T>(count, k);
     whiten.apply<T>(x.middle_rows(first, count), scores);
-    for (Index i = 0; i < count; ++i) out[first + i] = squared_length(scores.data() + i * k, k);
+    kernels_for<T>().row_distances(scores.data(), k, origin.data(), 0, count, k, out + first);
     then(first, scores);
   });
 }
@@ -31,24 +24,25 @@ void for_each_run(const View& x, const AffineMap& whiten, Index width, double* o
 }  // namespace
 
 template <class T>
-void squared_scores(const View& x, const AffineMap& whiten, double* out) {
+void squared_scores(const View& x, const AffineMap& whiten, T* out) {
   for_each_run<T>(x, whiten, whiten.outputs(), out, [](Index, const Dense<T>&) {});
 }
 
 template <class T>
-void squared_scores_and_residuals(const View& x, const AffineMap& whiten, const View& standard,
-                                  const AffineMap& colour, double* scores, double* residuals) {
-  const Index d = x.cols, stride = padded_stride<T>(d);
-  for_each_run<T>(x, whiten, d, scores, [&](Index first, const Dense<T>& z) {
-    const Index count = z.rows();
-    Buffer<T> storage;
-    const Block<T> kept(storage.reserve(2 * count * stride), count, d, stride);
-    T* row = kept.row(count);
-    colour.apply<T>(z, kept);
-    standard.load(first, 0, count, d, row, stride);
-    for (Index i = 0; i < count; ++i, row += stride) {
-      kernels_for<T>().subtract(row, kept.row(i), d, row);
-      residuals[first + i] = squared_length(row, d);
+void log_densities(const View& x, const Density& density, T* out) {
+  const bool has_residual = density.residual_weight > 0 || std::isfinite(density.most_residual);
+  for_each_run<T>(x, density.whiten, x.cols, out, [&](Index first, const Dense<T>& z) {
+    std::vector<T> residuals(z.rows());
+    if (has_residual) {
+      Dense<T> kept = allocate<T>(z.rows(), x.cols);
+      density.colour.apply<T>(z, kept);
+      squared_distances(density.standard.middle_rows(first, z.rows()), kept, residuals.data());
+    }
+    for (Index i = 0; i < z.rows(); ++i) {
+      const double t2 = out[first + i], residual = residuals[i];
+      out[first + i] = residual > density.most_residual * (1 + t2)
+                           ? -std::numeric_limits<T>::infinity()
+                           : T(density.at_mean - (t2 + density.residual_weight * residual) / 2);
     }
   });
 }
@@ -81,11 +75,9 @@ Vector pair_distances(const View& x) {
   return distances;
 }
 
-template void squared_scores<float>(const View&, const AffineMap&, double*);
-template void squared_scores<double>(const View&, const AffineMap&, double*);
-template void squared_scores_and_residuals<float>(const View&, const AffineMap&, const View&,
-                                                  const AffineMap&, double*, double*);
-template void squared_scores_and_residuals<double>(const View&, const AffineMap&, const View&,
-                                                   const AffineMap&, double*, double*);
+template void squared_scores(const View&, const AffineMap&, float*);
+template void squared_scores(const View&, const AffineMap&, double*);
+template void log_densities(const View&, const Density&, float*);
+template void log_densities(const View&, const Density&, double*);
 
 }  // namespace dimfold

@@ -96,7 +96,9 @@ class Moments:
     @property
     def mean(self) -> Array: ...
     def deviations(self) -> Array: ...
-    def covariance(self, ddof: float) -> Array: ...
+    def covariance(self, ddof: float, single: bool, consume: bool, run: Run) -> Array:
+        """With `consume` the result may take over the storage, and the moments are then lost."""
+
     def fit(self, options: PcaOptions, run: Run) -> PcaFit:
         """The count may be up to d, however few rows were seen; -1 means min(rows, d)."""
 

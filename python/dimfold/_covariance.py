@@ -92,12 +92,18 @@ class Covariance:
     @property
     def mean(self) -> Array:
         """The mean of each column."""
-        return self._result(lambda moments: moments.mean)
+        stream = self._filled()
+        return cast(stream.read(lambda sums: sums.mean), FLOAT32 if stream.single else FLOAT64)
 
     def matrix(self, ddof: float = 1) -> Array:
         """Return the d×d covariance: the scatter divided by ``count - ddof``."""
+        return self._matrix(ddof, consume=False)
+
+    def _matrix(self, ddof: float, consume: bool) -> Array:
         _checks.degrees_of_freedom(self.count, _checks.real("ddof", ddof))
-        return self._result(lambda moments: moments.covariance(ddof))
+        stream, run = self._filled(), _core.Run(_checks.optional_count("n_threads", self.n_threads))
+        matrix: Array = stream.read(lambda sums: sums.covariance(ddof, stream.single, consume, run))
+        return matrix
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_stream": copy.copy(self._stream)}
@@ -111,10 +117,6 @@ class Covariance:
         if not (self._stream and self._stream.weight):
             raise ValueError("this Covariance has 0 rows; call update first")
         return self._stream
-
-    def _result(self, function: Any) -> Array:
-        stream = self._filled()
-        return cast(stream.read(function), FLOAT32 if stream.single else FLOAT64)
 
 
 def covariance(X: Any, *, ddof: float = 1, n_threads: int | None = None) -> Array:
@@ -133,4 +135,4 @@ def covariance(X: Any, *, ddof: float = 1, n_threads: int | None = None) -> Arra
     ndarray of shape (d, d)
         float32 if X is float32, float16 or bfloat16, else float64.
     """
-    return Covariance(n_threads=n_threads).update(X).matrix(ddof)
+    return Covariance(n_threads=n_threads).update(X)._matrix(ddof, consume=True)

@@ -175,7 +175,7 @@ def _names(columns: Any) -> Array | None:
 
 
 def _pandas_values(frame: Any) -> Any:
-    dtypes = set(frame.dtypes)
+    dtypes = set(frame.dtypes.tolist())
     uniform = len(dtypes) == 1 and all(isinstance(dtype, np.dtype) for dtype in dtypes)
     if uniform or any(dtype.kind not in "fiub" for dtype in dtypes):
         return frame.to_numpy()

@@ -42,7 +42,6 @@ def power_iteration(
     require_kind(table, ("dense",), "power_iteration")
     if table.shape[0] != table.shape[1]:
         raise ValueError(f"A must be square, got shape {table.shape}")
-    _core.require_finite(table.data, _core.Run())
     if tol is None:
         tol = 1e-5 if table.single else 1e-9
     values, vectors, converged = _core.power_iteration(

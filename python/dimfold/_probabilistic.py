@@ -10,7 +10,7 @@ import numpy as np
 from . import _checks, _core, _limits
 from ._errors import warn
 from ._fields import derived
-from ._input import Array, Table, cast
+from ._input import Array, Table
 from ._principal import PrincipalModel
 
 # By `single`: the share of a row's length that rounding can leave in its residual.
@@ -184,25 +184,16 @@ class ProbabilisticModel(PrincipalModel):
 
     def _hotelling_t2(self, table: Table) -> Array:
         data = self._complete(table).data
-        return cast(
-            _core.squared_scores(data, self._whitener, table.single, self._run), table.dtype
-        )
+        return _core.squared_scores(data, self._whitener, table.single, self._run)
 
     def _score_samples(self, table: Table) -> Array:
-        if self._rank == self.n_features_in_:
-            return cast(self._log_normalizer - self._hotelling_t2(table) / 2, table.dtype)
-        data = self._complete(table).data
         mean, factors = self._fitted["mean_"], 1 / self._spread / self._scale
-        t2, residuals = _core.squared_scores_and_residuals(
-            data, self._whitener, self._colourer, mean, factors, table.single, self._run
-        )
-        if self._noise:
-            t2 += residuals * (self._spread / self._noise) ** 2
-        else:
+        weight, most = (self._spread / self._noise) ** 2 if self._noise else 0.0, math.inf
+        if not self._noise and self._rank < self.n_features_in_:
             single = table.single or self._dtype == np.float32
-            allowed = _rounding(single, float(self.total_variance_ > 0), mean * factors)
-            t2[residuals > allowed * (1 + t2)] = np.inf
-        return cast(self._log_normalizer - t2 / 2, table.dtype)
+            most = _rounding(single, float(self.total_variance_ > 0), mean * factors)
+        model = self._whitener, self._colourer, mean, factors, self._log_normalizer, weight, most
+        return _core.log_densities(self._complete(table).data, *model, table.single, self._run)
 
 
 def _rounding(single: bool, variance: float, mean: Array) -> float:

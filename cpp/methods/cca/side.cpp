@@ -2,6 +2,7 @@
 
 #include "linalg/cholesky.h"
 #include "linalg/product.h"
+#include "linalg/symmetric.h"
 #include "methods/whitening.h"
 
 namespace dimfold {
@@ -38,7 +39,7 @@ Side::Side(const View& x, Moments moments, bool single, bool scale, double ridge
       Eigen::Map<Vector> row(&covariance_(i, 0), i + 1);
       row = (rescale[i] * row).cwiseProduct(rescale.head(i + 1));
     }
-    mirror_lower(covariance_);
+    mirror_lower<double>(covariance_);
     // The factor must lose few digits, and must not take the rounding of the input for a direction.
     const double least = std::max(1e-7, square(rounding));
     const bool factored = whiten_by_cholesky(ridge, 1 / least);

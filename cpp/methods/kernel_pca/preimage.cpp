@@ -1,5 +1,6 @@
 // Ridge regression from the scores back to the data.
 #include "linalg/cholesky.h"
+#include "linalg/symmetric.h"
 #include "methods/kernel_pca/landmarks.h"
 
 namespace dimfold {
@@ -45,7 +46,7 @@ Preimage fit_preimage(const Kernel& plain, const View& scores, const View& x, do
   const Index m = landmarks.whitener.rows();
   const Moments moments = feature_moments(kernel, landmarks, scores, x);
   Matrix scatter = moments.scatter.topLeftCorner(m, m);
-  mirror_lower(scatter);
+  mirror_lower<double>(scatter);
   const Matrix slopes =
       solve_ridge(std::move(scatter), alpha * square(moments.unit),
                   to_dense(moments.scatter.bottomLeftCorner(x.cols, m).transpose()));

@@ -116,7 +116,8 @@ class Planner {
   // gaps, one correction is not enough.
   Plan rounded_sum() const {
     const bool single = options_.single, flat = profile_.flat;
-    if (options_.mle || x_.sparse || count_ == 0 || elements_ < 1e5) return {kEndless};
+    if (options_.mle || x_.sparse || count_ == 0 || size_ <= 12 || elements_ < 1e5)
+      return {kEndless};
     const Index clean = single ? clean_block(profile_, size_, length_, count_) : 0;
     if (!clean && (5 * (count_ + 2) > size_ || (flat && !single))) return {kEndless};
     const Index rows = clean ? clean : single && !flat ? 64 : kRoundedRows;

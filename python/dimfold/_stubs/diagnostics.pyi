@@ -1,18 +1,21 @@
 from .._core import AffineMap, Array, Data, Run
 
 def squared_scores(data: Data, whiten: AffineMap, single: bool, run: Run) -> Array:
-    """‖whiten(x)‖² for each row. `single` is the precision of the arithmetic, not of the result."""
+    """‖whiten(x)‖² for each row."""
 
-def squared_scores_and_residuals(
+def log_densities(
     data: Data,
     whiten: AffineMap,
     colour: AffineMap,
     mean: Array,
     factors: Array,
+    at_mean: float,
+    residual_weight: float,
+    most_residual: float,
     single: bool,
     run: Run,
 ) -> Array:
-    """2×n: `squared_scores`, and ‖(x − mean)·factors − colour(whiten(x))‖²."""
+    """See `Density` in cpp/methods/distances.h. Its `standard` is (x − mean)·factors."""
 
 def model_covariance(
     components: Array, deviations: Array, noise: float, scale: Array | None, inverse: bool, run: Run
