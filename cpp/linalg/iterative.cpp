@@ -61,9 +61,10 @@ double lanczos_cost(const Operator& op, Index count, const Accuracy& accuracy, b
   const Index basis = 2 * count + 48, block = op.block_for(count);
   const double digits = accuracy.missed > 1e-9 ? 1 : 1.55;
   // The gaps at the edge of a flat spectrum narrow as size^(-2/3).
-  const double vectors = flat ? 5.0 * count + 6 * digits * std::cbrt(op.size) * std::sqrt(block)
+  const double vectors = flat ? 4.2 * count + 6 * digits * std::cbrt(op.size) * std::sqrt(block)
                               : 2.7 * count + 4.5 * digits * block;
-  return vectors * (op.cost + 24.0 * op.size * basis + 3 * dense_eigen_cost(basis, count) / basis);
+  return vectors *
+         (op.cost + 24.0 * op.size * (basis - count) + 3 * dense_eigen_cost(basis, count) / basis);
 }
 
 double leading_eigen_cost(Index size, Index count, const Accuracy& accuracy, bool flat) {

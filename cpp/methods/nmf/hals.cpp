@@ -48,12 +48,13 @@ class Hals {
     const StripSums<T> improve_h = [&](Index first, Block<T> cross, Block<T> gram) {
       const auto d =
           descent_of(h_.columns(first, cross.cols), cross, gram, p_.gaps, p_.on_h, order_);
-      descend(d, sweeps);
+      descend(d, sweeps, p_.x.cols);
       parts[first] = nmf_kernels<T>().objective(d);
     };
     const StripSums<T> improve_w = [&](Index first, Block<T> cross, Block<T> gram) {
       const Block<T> w = w_.columns(first, cross.cols);
-      descend(descent_of(w, cross, gram, p_.gaps, p_.on_w, order_), sweeps_for(p_.x.cols));
+      descend(descent_of(w, cross, gram, p_.gaps, p_.on_w, order_), sweeps_for(p_.x.cols),
+              p_.x.rows);
       extrapolate(w, last_w_.columns(first, cross.cols), weight);
     };
     if (!p_.gaps && !p_.x.sparse && p_.x.cols * sizeof(T) <= kWidestRow) {
@@ -71,7 +72,8 @@ class Hals {
   View w() { return w_.all(); }
   View h() { return h_.all(); }
 
-  bool exact = false;  // whether half steps are solved to the end
+  bool exact = false;    // whether half steps are solved to the end
+  bool sparing = false;  // whether a long factor takes more sweeps in place of that
 
  private:
   // So many rows of the data, up to so many bytes each, stay in the cache between two products.
@@ -99,10 +101,12 @@ class Hals {
     }
   }
 
-  void descend(const Descent<T>& problem, Index sweeps) const {
-    nmf_kernels<T>().descend(problem, sweeps);
+  // `length` is that of the whole factor.
+  void descend(const Descent<T>& problem, Index sweeps, Index length) const {
+    const bool finished = exact && (!sparing || 8 * length < p_.x.rows + p_.x.cols);
+    nmf_kernels<T>().descend(problem, exact && !finished ? 4 * sweeps : sweeps);
     if constexpr (sizeof(T) == 8) {
-      if (exact) finish_exactly(problem, 0);
+      if (finished) finish_exactly(problem, 0);
     }
   }
 
@@ -171,6 +175,7 @@ bool iterate(const Problem& p, Factors& factors, NmfFit& fit) {
   const double whole = p.survey.squares / 2, spread = whole - p.survey.sum * p.mean() / 2;
   const double rounding = 16 * kEpsilon * whole;
   double weight = 0, last = std::numeric_limits<double>::infinity();
+  Index exact_steps = 0;
   std::vector<double> best;  // the lowest objective up to each iteration
   while (fit.iterations < p.max_iter && !fit.converged) {
     Call::report("factorising", double(fit.iterations++) / double(p.max_iter));
@@ -190,6 +195,11 @@ bool iterate(const Problem& p, Factors& factors, NmfFit& fit) {
     }
     hals.exact |= loss < kSmallLoss * whole && p.rank <= kExactRank;
     best.push_back(best.empty() ? loss : std::min(loss, best.back()));
+    // Exact steps repay their cost while the loss dives toward zero, and where sweeps have stalled.
+    if ((exact_steps += hals.exact) > kWindow) {
+      const double gain = 1 - best.back() / best.end()[-1 - kWindow];
+      hals.sparing = gain > std::max(1e-3, 2 * p.tol) && gain < 0.25;
+    }
     if (p.tol > 0 && Index(best.size()) > kWindow) {
       // The later terms end a fit whose loss tends to zero, and one that is down to rounding.
       const double enough = p.tol * (best.back() + p.tol * spread) + rounding;

@@ -1,5 +1,6 @@
 // Starting factors: random ones, and NNDSVD (Boutsidis and Gallopoulos).
 #include "linalg/random.h"
+#include "methods/gaps.h"
 #include "methods/nmf/problem.h"
 #include "methods/svd.h"
 #include "runtime/call.h"
@@ -11,19 +12,7 @@ namespace {
 template <class T>
 Svd svd_around_gaps(const Problem& p, Index count) {
   Dense<T> filled = to_dense<T>(p.x);
-  Vector sums = Vector::Zero(p.x.cols), seen = sums;
-  for (Index i = 0; i < p.x.rows; ++i) {
-    for (Index j = 0; j < p.x.cols; ++j) {
-      if (!std::isnan(filled(i, j))) sums[j] += filled(i, j), ++seen[j];
-    }
-    if (i % 64 == 0) Call::checkpoint();
-  }
-  for (Index i = 0; i < p.x.rows; ++i) {
-    for (Index j = 0; j < p.x.cols; ++j) {
-      if (std::isnan(filled(i, j))) filled(i, j) = T(seen[j] > 0 ? sums[j] / seen[j] : p.mean());
-    }
-    if (i % 64 == 0) Call::checkpoint();
-  }
+  fill_with_means(filled, nullptr, p.mean());
   return svd(filled, count, p.single);
 }
 

@@ -6,6 +6,7 @@
 
 #include "linalg/eigen.h"
 #include "linalg/product.h"
+#include "methods/gaps.h"
 #include "runtime/call.h"
 #include "runtime/parallel.h"
 
@@ -69,27 +70,6 @@ double refill(const View& x, const Matrix& components, const Vector& mean,
     changes[first / grain] = Eigen::Map<Vector>(moved.data(), moved.size()).blueNorm();
   });
   return changes.blueNorm();
-}
-
-// Sets each gap to its column's mean, and says whether there was any.
-bool fill_with_means(Matrix& x, const double* weights) {
-  Vector sums = Vector::Zero(x.cols()), present = sums;
-  for (Index i = 0; i < x.rows(); ++i) {
-    const double weight = weights ? weights[i] : 1;
-    for (Index j = 0; j < x.cols(); ++j) {
-      if (!std::isnan(x(i, j))) sums[j] += weight * x(i, j), present[j] += weight;
-    }
-  }
-  if (Index column; present.minCoeff(&column) == 0) {
-    throw std::invalid_argument("column " + std::to_string(column) + " holds only NaN; drop it");
-  }
-  bool any = false;
-  for (Index i = 0; i < x.rows(); ++i) {
-    for (Index j = 0; j < x.cols(); ++j) {
-      if (std::isnan(x(i, j))) x(i, j) = sums[j] / present[j], any = true;
-    }
-  }
-  return any;
 }
 
 }  // namespace

@@ -131,7 +131,7 @@ class Planner {
 
   Plan passes_along(bool transposed) const {
     const Operator op = scatter_operator(transposed ? x_.transposed() : x_, single_passes());
-    const double effort = options_.solver == Solver::power ? 40 : profile_.steep ? 0.7 : 1;
+    const double effort = options_.solver == Solver::power ? 40 : profile_.steep ? 0.75 : 1;
     const double around = x_.sparse ? 0 : elements_ * (15 + transposed * (15 + 2.0 * count_));
     return {effort * lanczos_cost(op, count_, accuracy_, profile_.flat) + around, 0, transposed};
   }

@@ -69,9 +69,15 @@ void peel(const Request& request, Eigenpairs& pairs, const Solve& solve) {
   Vector& values = pairs.values;
   for (Index locked = 0;
        kDoubleNoise * values[locked] > request.accuracy.allowed(values[count - 1], values[0]);) {
-    // A locked vector leaks epsilon / sqrt(1e-4) of the largest singular value into the rest.
-    const double cut = 1e-4 * values[locked];
-    while (locked < count && values[locked] >= cut) ++locked;
+    // A locked pair must be accurate itself, and leaks noise^2 / value into the smallest value.
+    // From 1e-4 of the largest on, that is below any floor.
+    const double noise = kDoubleNoise * values[locked], safe = 1e-4 * values[locked];
+    const double leak = request.accuracy.allowed(values[count - 1] - noise, values[0]) / 16;
+    const auto may_lock = [&](double value) {
+      return value >= safe || (4 * noise <= request.accuracy.allowed(value, values[0]) &&
+                               square(noise) <= leak * value);
+    };
+    while (locked < count && may_lock(values[locked])) ++locked;
     if (locked == count) break;
     const Index rest = count - locked;
     const Eigenpairs small = solve(locked, rest);
