@@ -176,25 +176,30 @@ void AffineMap::apply(const View& x, Block<T> z) const {
 
 template <class T>
 void squared_distances(const View& x, const Dense<T>& kept, T* out) {
-  const T* rows = x.plain<T>();
-  Index stride = x.row_bytes / Index{sizeof(T)};
-  Buffer<T> staging;
-  if (!rows) {
-    stride = padded_stride<T>(x.cols);
-    x.load(0, 0, x.rows, x.cols, staging.reserve(x.rows * stride), stride);
-    rows = staging.data();
+  const auto measure = [&](const T* rows, Index stride, Index first, Index count) {
+    kernels_for<T>().row_distances(rows, stride, kept.data() + first * x.cols, x.cols, count,
+                                   x.cols, out + first);
+  };
+  if (const T* rows = x.plain<T>()) return measure(rows, x.row_bytes / Index{sizeof(T)}, 0, x.rows);
+  const Index stride = padded_stride<T>(x.cols),
+              height = round_up(4096 / stride + 1, x.down_columns() ? 32 : 8);
+  thread_local Buffer<T> staging;
+  T* rows = staging.reserve(std::min(height, x.rows) * stride);
+  for (Index first = 0; first < x.rows; first += height) {
+    const Index count = std::min(height, x.rows - first);
+    x.load(first, 0, count, x.cols, rows, stride);
+    measure(rows, stride, first, count);
   }
-  kernels_for<T>().row_distances(rows, stride, kept.data(), x.cols, x.rows, x.cols, out);
 }
 
 template <class T>
 void reconstruction_errors(const View& x, const AffineMap& forward, const AffineMap& backward,
                            T* out) {
-  const Index grain = std::clamp<Index>((1 << 16) / (x.cols + 1), 24, 1024);
-  const double operations = 4.0 * x.rows * x.cols * (forward.outputs() + 8);
+  const Index grain = cached_rows(x, forward.outputs());
+  const double operations = 4.0 * x.rows * (x.cols + 8) * (forward.outputs() + 8);
   for_each_row_run(x, grain, operations, [&](Index first, Index count) {
     const View rows = x.middle_rows(first, count);
-    Dense<T> scores(count, forward.outputs()), kept(count, x.cols);
+    Dense<T> scores(count, forward.outputs()), kept = allocate<T>(count, x.cols);
     forward.apply<T>(rows, scores);
     backward.apply<T>(scores, kept);
     squared_distances(rows, kept, out + first);

@@ -58,6 +58,12 @@ void for_each_row_run(const View& x, Index grain, double operations, const Body&
   }
 }
 
+// A run of rows whose images stay in the cache, unless it takes more to repay reading the weights.
+inline Index cached_rows(const View& x, Index outputs) {
+  const Index least = x.cols * outputs > 1 << 16 ? 96 : 24;
+  return even_step(x.rows, std::clamp<Index>((1 << 16) / (x.cols + 1), least, 960), 8);
+}
+
 // |x - kept|^2 for each row.
 template <class T>
 void squared_distances(const View& x, const Dense<T>& kept, T* out);

@@ -36,7 +36,7 @@ void Packed<T>::assign(const View& b, bool borrow) {
   const Index odd = cols_ % kernel.lanes;
   // Dot products waste no lanes, but must be long enough to pay for their final sums.
   const Index most = depth_ < 64 ? 0 : std::max<Index>(kernel.lanes / (depth_ < 256 ? 4 : 2), 1);
-  const Index rest = odd <= most ? odd : 0;
+  const Index rest = odd <= most || (cols_ <= 2 && depth_ >= 7 * cols_) ? odd : 0;
   panel_cols_ = cols_ - rest;
   borrowed_ = borrow ? b.plain<T>() : nullptr;
   borrowed_cols_ = borrowed_ ? panel_cols_ - panel_cols_ % kernel.panel_width : 0;

@@ -9,9 +9,9 @@ namespace {
 
 // Calls then(first, scores) on each run of rows, after it has stored their squared lengths.
 template <class T, class Then>
-void for_each_run(const View& x, const AffineMap& whiten, Index width, T* out, const Then& then) {
+void for_each_run(const View& x, const AffineMap& whiten, T* out, const Then& then) {
   const Index k = whiten.outputs();
-  const Index grain = std::clamp<Index>((1 << 16) / (width + 1) / 24 * 24, 24, 960);
+  const Index grain = cached_rows(x, k);
   const std::vector<T> origin(k);
   for_each_row_run(x, grain, 2.0 * x.rows * (x.cols + 8) * (k + 8), [&](Index first, Index count) {
     Dense<T> scores = allocate<T>(count, k);
@@ -25,13 +25,13 @@ void for_each_run(const View& x, const AffineMap& whiten, Index width, T* out, c
 
 template <class T>
 void squared_scores(const View& x, const AffineMap& whiten, T* out) {
-  for_each_run<T>(x, whiten, whiten.outputs(), out, [](Index, const Dense<T>&) {});
+  for_each_run<T>(x, whiten, out, [](Index, const Dense<T>&) {});
 }
 
 template <class T>
 void log_densities(const View& x, const Density& density, T* out) {
   const bool has_residual = density.residual_weight > 0 || std::isfinite(density.most_residual);
-  for_each_run<T>(x, density.whiten, x.cols, out, [&](Index first, const Dense<T>& z) {
+  for_each_run<T>(x, density.whiten, out, [&](Index first, const Dense<T>& z) {
     std::vector<T> residuals(z.rows());
     if (has_residual) {
       Dense<T> kept = allocate<T>(z.rows(), x.cols);
