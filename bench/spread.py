@@ -170,20 +170,37 @@ def _calls(library: Any, case: Case, data: list[Any]) -> dict[str, Call]:
     return {**calls, "fit_transform": lambda: make().fit_transform(*data)}
 
 
+def _shortfall(case: Case, data: list[Any]) -> str:
+    """How much worse scikit-learn's fit is, for the methods in which it may stop short."""
+    if case.estimator not in ("PCA", "TruncatedSVD", "NMF"):
+        return ""
+    kind = KINDS[case.estimator]
+    ours, theirs = (
+        getattr(library, case.estimator)(case.k, **kind.options).fit(*data)
+        for library in (dimfold, kind.module)
+    )
+    if case.estimator == "NMF":
+        return f"its error is {theirs.reconstruction_err_ / ours.reconstruction_err_:.3g} x ours"
+    kept, best = (np.sum(model.singular_values_**2, dtype=float) for model in (theirs, ours))
+    return f"it misses {1 - kept / best:.1e} of the variance"
+
+
 def _run(case: Case, seed: int, rounds: int) -> tuple[dict[str, float], list[object]]:
     data = _inputs(case, seed)
     ours, ratios, cells = _calls(dimfold, case, data), {}, {}
     try:
         theirs = _calls(KINDS[case.estimator].module, case, data)
     except ValueError as error:
-        return {}, [*case, f"scikit-learn fails: {str(error)[:40]}", *[""] * (len(METHODS) - 1)]
+        return {}, [*case, f"scikit-learn fails: {str(error)[:40]}", *[""] * len(METHODS)]
     for method, call in ours.items():
         clocks = interleave({"ours": call, "theirs": theirs[method]}, rounds)
         if clocks["theirs"].median() < clocks["ours"].median():  # tell a loss from a noisy moment
             clocks = interleave({"ours": call, "theirs": theirs[method]}, 4 * rounds)
         ratios[method] = clocks["theirs"].median() / clocks["ours"].median()
         cells[method] = f"{ratios[method]:.2f} ({duration(clocks['ours'].median())})"
-    return ratios, [*case, *(cells.get(method, "") for method in METHODS)]
+    lost = min(ratios["fit"], ratios.get("fit_transform", 1)) < 1
+    remark = _shortfall(case, data) if lost else ""
+    return ratios, [*case, *(cells.get(method, "") for method in METHODS), remark]
 
 
 def main() -> None:
@@ -208,7 +225,7 @@ def main() -> None:
             gathered[case.estimator][method].append(ratio)
     results.sort(key=lambda result: min(result[0].values(), default=np.inf))
     print(f"scikit-learn's time over ours (our time), worst first; seed {options.seed}.\n")
-    print(table((*Case._fields, *METHODS), (cells for _, cells in results)))
+    print(table((*Case._fields, *METHODS, "where it fits faster"), (cells for _, cells in results)))
 
     def summary(ratios: list[float]) -> str:
         return f"{geometric_mean(ratios):.1f} ({min(ratios):.2f})" if ratios else ""
