@@ -159,6 +159,20 @@ def test_copies_of_columns_do_not_average_their_rounding(small):
     assert_accurate(PCA(2).fit(X), X)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_near_copies_of_columns_do_not_either(seed):
+    x, y = np.sign(noise(2, 256, seed=seed))
+    X = np.repeat(np.c_[1.1 * x, 1.1 * x + 1e-4 * y], 32, axis=1)
+    X[-2:] += np.outer([1, -1], 1e-7 * np.arange(64) / 64)
+    assert_accurate(PCA(2).fit(X), X)
+
+
+def test_long_components_of_few_values_have_unit_length():
+    X = np.repeat(np.random.default_rng(0).normal(size=(3, 10)), 40_000, axis=1)
+    lengths = np.sum(PCA(2).fit(X).components_ ** 2, axis=1)  # NumPy sums in pairs
+    assert_close(lengths, np.ones(2), 1e-12)
+
+
 @pytest.mark.parametrize("shape", [(90, 90), (90, 300)])
 def test_the_direction_that_centring_empties(shape, dtype):
     X = noise(*shape, dtype=dtype)

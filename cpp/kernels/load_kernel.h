@@ -45,8 +45,8 @@ void convert_run(const char* __restrict from, Index step, Index count, T* __rest
     }
     for (; i < count; ++i) to[i] = T(as_number(read<S>(from + i * Index{sizeof(S)})));
   } else {
-    _Pragma("GCC unroll 4") for (Index i = 0; i < count; ++i) to[i] =
-        T(as_number(read<S>(from + i * step)));
+#pragma GCC unroll 4
+    for (Index i = 0; i < count; ++i) to[i] = T(as_number(read<S>(from + i * step)));
   }
 }
 
@@ -166,10 +166,8 @@ void load_lines(const Load<T>& l) {
     } else if (doubles) {
       move(reinterpret_cast<const T*>(from), line_bytes / 8, 0, length);
     } else if (joined) {
-      if (band == 0) {
-        kConverters<T>[int(l.dtype)](from, step, least(bands* lanes, lines - line)* length,
-                                     converted);
-      }
+      const Index size = least(bands * lanes, lines - line) * length;
+      if (band == 0) kConverters<T>[int(l.dtype)](from, step, size, converted);
       move(converted + band * lanes * length, length, 0, length);
     } else {
       for (Index start = 0; start < length; start += kRun) {

@@ -150,7 +150,8 @@ Operator dense_scatter(const View& x) {
   constexpr bool single = sizeof(T) == 4;
   const bool swept = sweepable<T>(x);
   const auto apply = [x, swept](const View& in, Block<double> out) {
-    swept&& in.rows <= 2 * kSweepVectors ? swept_pass<T>(x, in, out) : staged_pass<T>(x, in, out);
+    if (swept && in.rows <= 2 * kSweepVectors) return swept_pass<T>(x, in, out);
+    staged_pass<T>(x, in, out);
   };
   const double elements = double(x.rows) * x.cols;
   const double cost = sizeof(T) * elements * (swept ? 0.85 : x.down_columns() ? 1.15 : 1);

@@ -147,12 +147,10 @@ Vector leftover_of_rows(const View& x, const double* weights, const PcaFit& fit)
                 scaled_trace / m * fit.weight / square(unit * fit.norm));
 }
 
-void measure_small_leftover(const View& x, const double* weights, const PcaOptions& options,
-                            PcaFit& fit) {
+void measure_small_leftover(const View& x, const double* weights, bool single, PcaFit& fit) {
   constexpr double kCancels = 1e-9;
   const Index k = fit.components.rows();
-  if (k >= std::min(x.rows - options.center, x.cols)) return void(fit.leftover = Vector::Zero(4));
-  if (k == 0 || fit.singular_values[k - 1] == 0) return;
+  if (k == 0 || k >= std::min(x.rows, x.cols) || fit.singular_values[k - 1] == 0) return;
   const bool sampled = fit.leftover.size() && fit.leftover[3] > 0;
   if ((sampled ? fit.leftover[3] : 1 - (fit.singular_values / fit.norm).squaredNorm()) > kCancels)
     return;
@@ -171,7 +169,7 @@ void measure_small_leftover(const View& x, const double* weights, const PcaOptio
       shares[first / grain] += (weights ? weights[first + i] : 1) * rows.row(i).squaredNorm();
   });
   const double raw = 1 + fit.weight * fit.mean.cwiseProduct(factors).squaredNorm();
-  const double rounding = std::max(1e-25, square(options.single ? 0x1p-23 : kEpsilon) * raw);
+  const double rounding = std::max(1e-25, square(single ? 0x1p-23 : kEpsilon) * raw);
   fit.leftover[3] = shares.sum() > rounding ? shares.sum() : 0;
 }
 

@@ -21,7 +21,6 @@ Vector leftover_of_rows(const View& x, const double* weights, const PcaFit& fit)
 
 // Where almost all the variance is kept, the total less the kept cancels. This then measures the
 // share that is left out on every row, and records 0 if it is only the rounding of the input.
-void measure_small_leftover(const View& x, const double* weights, const PcaOptions& options,
-                            PcaFit& fit);
+void measure_small_leftover(const View& x, const double* weights, bool single, PcaFit& fit);
 
 }  // namespace dimfold

@@ -44,8 +44,12 @@ class DataFit {
   PcaFit run() {
     PcaFit fit = solve();
     if (!options_.leftover) return fit;
+    if (fit.components.rows() >= std::min(x_.rows - options_.center, x_.cols)) {
+      fit.leftover = Vector::Zero(4);
+      return fit;
+    }
     fit.leftover = leftover_.size() ? leftover_ : leftover_of_rows(x_, weights_, fit);
-    measure_small_leftover(x_, weights_, options_, fit);
+    measure_small_leftover(x_, weights_, options_.single, fit);
     return fit;
   }
 
@@ -60,15 +64,7 @@ class DataFit {
       pairs = solve_by_passes(a_, request_, route_.pass_budget, route_.single_passes);
     const bool by_passes = pairs.converged || std::isinf(route_.pass_budget);
     if (!by_passes) orient(route_.transposed), pairs = through_gram();
-    // n centred rows span only n - 1 directions, so the last needs no refining.
-    const Index count = pairs.vectors.rows(), spanned = std::min(count, x_.rows - options_.center);
-    pairs.vectors.conservativeResize(spanned, Eigen::NoChange);
-    if (!resolved_) resolve_small_values(a_, request_, pairs);
-    const Index orthonormal = transposed_ ? turn_to_components(pairs) : spanned;
-    pairs.values.segment(spanned, count - spanned).setZero();
-    pairs.vectors.conservativeResize(count, Eigen::NoChange);
-    pairs.vectors.bottomRows(count - spanned).setZero();
-    orthonormalize(pairs.vectors, orthonormal);
+    finish_components(pairs);
     Solver solver = options_.solver;
     if (solver == Solver::automatic) {
       solver = by_passes           ? Solver::krylov
@@ -78,6 +74,20 @@ class DataFit {
     // float32 results stop refining once the values are within their own, higher floor.
     const bool resolved = request_.exact && request_.accuracy.floor < kSquaredFloor;
     return standard_.fit(std::move(pairs), solver, resolved ? kResolvedFloor : kSquaredFloor);
+  }
+
+  // Refines the small values, and leaves orthonormal components in place of the vectors.
+  void finish_components(Eigenpairs& pairs) const {
+    // n centred rows span only n - 1 directions. The last component is any that is left.
+    const Index count = pairs.vectors.rows(), spanned = std::min(count, x_.rows - options_.center);
+    pairs.vectors.conservativeResize(spanned, Eigen::NoChange);
+    if (!(sharp_ && !options_.whiten && small_values_hold(a_, request_, pairs)))
+      resolve_small_values(a_, request_, pairs);
+    const Index orthonormal = transposed_ ? turn_to_components(pairs) : spanned;
+    pairs.values.segment(spanned, count - spanned).setZero();
+    pairs.vectors.conservativeResize(count, Eigen::NoChange);
+    pairs.vectors.bottomRows(count - spanned).setZero();
+    orthonormalize(pairs.vectors, orthonormal);
   }
 
   void orient(bool transposed) {
@@ -92,7 +102,7 @@ class DataFit {
     Index done = 0;
     for (; sharp_ && done < pairs.vectors.rows(); ++done) {
       if (!(overlap * pairs.values[done] > kDoubleNoise * pairs.values[0])) break;
-      pairs.vectors.row(done) *= 1 / pairs.vectors.row(done).norm();
+      pairs.vectors.row(done) *= 1 / pairs.vectors.row(done).stableNorm();  // sums in blocks
     }
     return done;
   }
@@ -112,8 +122,6 @@ class DataFit {
                                      : solve_gram(sums.scatter, request_);
       if (!pairs) continue;
       sharp_ = !sums.noise.size() && options_.solver == Solver::automatic && !x_.sparse;
-      resolved_ =
-          sharp_ && !options_.whiten && resolve_by_quotients(sums.scatter, request_, *pairs);
       if (options_.leftover && !(route_.transposed && options_.scale))
         leftover_ = leftover_of_gram(sums.scatter, *pairs, standard_.scale(), freedom_,
                                      sums.noise.size() > 0);
@@ -132,8 +140,7 @@ class DataFit {
   View a_;
   bool transposed_ = false;
   Vector leftover_;
-  bool sharp_ = false;     // whether the pairs diagonalise a float64 Gram matrix
-  bool resolved_ = false;  // whether the small values are known to be accurate
+  bool sharp_ = false;  // whether "auto" took the pairs from the float64 Gram matrix of dense data
 };
 
 Request request_for(const Moments& moments, const Standardizer& standard,

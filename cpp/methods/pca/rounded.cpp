@@ -125,7 +125,8 @@ std::optional<Eigenpairs> solve_rounded(Matrix& gram, const Vector& noise, const
     pairs.vectors.conservativeResize(count_of(pairs), size);
     return std::move(pairs);
   };
-  // A few pairs beyond the wanted ones open a gap to the unknown rest.
+  // A few pairs beyond the wanted ones open a gap to the unknown rest. Far down the spectrum, where
+  // gaps are narrow and pairs are cheap, it takes more of them.
   constexpr Index kExtra = 2;
   const Index wanted = request.selection.count, extra = kExtra + (5 * wanted > size) * wanted / 16;
   Eigenpairs pairs = solve_gram(gram, request, extra);

@@ -36,7 +36,8 @@ Profile profile_of(const View& x) {
 }
 
 // The longest blocks whose rounding is likely to keep the float32 accuracy with no correction, or
-// 0. The small gaps of a flat spectrum, and small values, call for less noise.
+// 0. The small gaps of a flat spectrum, and small values, call for less noise. The factors are
+// fitted to where the check in rounded.cpp starts to fail; a wrong guess costs only time.
 Index clean_block(const Profile& profile, Index size, Index length, Index count) {
   double most = 4 * count > length ? 128 : kRoundedRows;
   if (2 * count > length) return 0;
@@ -51,8 +52,8 @@ Index clean_block(const Profile& profile, Index size, Index length, Index count)
 
 struct Plan {
   double cost;
-  Index rounded_rows = 0;
-  bool transposed = false;
+  Index rounded_rows = 0;   // of a Gram matrix
+  bool transposed = false;  // of passes
 };
 
 // Costs are in float64 kernel operations. `python -m bench.solvers` checks them against timings.

@@ -46,21 +46,6 @@ Eigenpairs solve_within(const View& a, const Matrix& rest, Index count) {
   return pairs;
 }
 
-// Columns that agree up to a power of two get the same rounding errors. This bounds how many do.
-Index most_copies(const Matrix& gram) {
-  std::vector<double> mantissas;
-  for (const double squares : gram.diagonal()) {
-    if (squares > 0) mantissas.push_back(squares * unit_scale(squares));
-  }
-  std::sort(mantissas.begin(), mantissas.end());
-  Index most = 1, run = 1;
-  for (std::size_t i = 1; i < mantissas.size(); ++i) {
-    run = mantissas[i] - mantissas[i - 1] < 1e-12 ? run + 1 : 1;
-    most = std::max(most, run);
-  }
-  return most;
-}
-
 // Locks the large pairs and replaces the rest by solve(locked, rest), until all are resolved.
 template <class Solve>
 void peel(const Request& request, Eigenpairs& pairs, const Solve& solve) {
@@ -183,27 +168,34 @@ void resolve_small_values(const View& a, const Request& request, Eigenpairs& pai
   });
 }
 
-bool resolve_by_quotients(const Matrix& gram, const Request& request, Eigenpairs& pairs) {
+bool small_values_hold(const View& a, const Request& request, const Eigenpairs& pairs) {
+  constexpr Index kProbes = 8;
   const Index count = pairs.vectors.rows();
-  Vector& values = pairs.values;
+  const Vector& values = pairs.values;
   if (count == 0 || pairs.iterations > 0) return false;  // Lanczos leaves larger residuals
-  const double residual = kDoubleNoise * values[0];
+  const double bound = kDoubleNoise * values[0];
   const auto allowed = [&](Index i) { return request.accuracy.allowed(values[i], values[0]); };
   Index first = count;
-  while (first > 0 && residual > allowed(first - 1)) --first;
+  while (first > 1 && bound > allowed(first - 1)) --first;
   if (first == count) return true;
+  if (2 * bound > a.cols * allowed(count - 1)) return false;  // not even if evenly spread
 
-  // Entries round independently, by a few epsilon of the lengths of their two columns.
-  const Vector rounding = 4 * kDoubleNoise * most_copies(gram) * gram.diagonal();
-  for (Index i = count - 1; i >= first; --i) {
-    const double below = i + 1 < values.size() ? values[i + 1] : 0;
-    const double gap = std::min(values[i - 1] - values[i], values[i] - below) - 2 * residual;
-    const double error = pairs.vectors.row(i).cwiseAbs2().dot(rounding) + square(residual) / gap;
-    if (!(gap > 0 && error <= allowed(i))) return false;
+  // An error e that couples two pairs moves their values by e^2 / gap.
+  const auto value = [&](Index i) { return i < values.size() ? values[i] : 0; };
+  for (Index i = first; i < count; ++i) {
+    const double near = std::min(value(i - 1) - value(i), value(i) - value(i + 1));
+    const double outside = std::min(value(first - 1) - value(i), value(i) - value(count));
+    if (!(near >= 2 * allowed(i) && 4 * square(bound) <= outside * allowed(i))) return false;
   }
+  // Random mixtures measure each row of V A'A V' - diag(values), which bounds that value's error.
   const auto small = pairs.vectors.bottomRows(count - first);
-  values.segment(first, count - first) =
-      dense_operator(gram)(small).cwiseProduct(small).rowwise().sum();
+  Matrix mixtures(kProbes, small.rows());
+  fill_gaussian<double>(mixtures, 0);
+  const Matrix errors = product(scatter_operator(a)(product(mixtures, small)), small.transpose()) -
+                        mixtures * values.segment(first, small.rows()).asDiagonal();
+  for (Index i = first; i < count; ++i) {
+    if (!(2 * errors.col(i - first).norm() <= std::sqrt(kProbes) * allowed(i))) return false;
+  }
   return true;
 }
 

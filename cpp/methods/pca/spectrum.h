@@ -32,10 +32,9 @@ Eigenpairs solve_by_passes(const View& a, const Request& request, double budget,
 // again for the rest, on A itself, until each kept value is resolved.
 void resolve_small_values(const View& a, const Request& request, Eigenpairs& pairs);
 
-// The error of A'A and of its eigensolver is far below its bound along a vector that is spread over
-// many columns. If that suffices for all small values, this puts v' A'A v in their place, and
-// returns true.
-bool resolve_by_quotients(const Matrix& gram, const Request& request, Eigenpairs& pairs);
+// Whether one thin pass over A shows that the dense solver's small values need no refining. Its
+// errors are far below their bound where the vectors are spread over many columns.
+bool small_values_hold(const View& a, const Request& request, const Eigenpairs& pairs);
 
 // `resolve_small_values` from A'A alone, which holds the values that are small because their
 // columns are. Any other value below the rounding of A'A becomes 0.
