@@ -34,7 +34,9 @@ KernelBasis<T>::KernelBasis(const Kernel& kernel, const View& points)
   if (suits_joins(points) && index(points)) return;
   by_differences_ = absolute || (kernel.radial() && width_ <= kFewColumns);
   if (kernel.radial() && !by_differences_) {
-    centre_ = Coefficients(probe_rows(points).colwise().mean().transpose());
+    const Matrix probe = probe_rows(points);
+    const Matrix shares = Matrix::Constant(1, probe.rows(), 1.0 / probe.rows());
+    centre_ = Coefficients(product(shares, probe).transpose());
   }
   const double reach = factor_ * pack(points);
   if (!std::isfinite(reach)) require_finite(points);
@@ -286,11 +288,17 @@ Matrix gather_rows(const View& x, const std::vector<Index>& rows) {
   return gathered;
 }
 
-Matrix probe_rows(const View& x) {
-  std::vector<Index> rows(std::min(x.rows, std::clamp<Index>((1 << 22) / (x.cols + 1), 8, 48)));
+std::vector<Index> probe_positions(const View& x) {
+  const Index affordable = std::min(x.rows / 6, (1 << 22) / (x.cols + 1));
+  std::vector<Index> rows(std::min(x.rows, std::clamp<Index>(affordable, 8, 48)));
   for (Index i = 0, count = rows.size(); i < count; ++i) rows[i] = i * x.rows / count;
-  Matrix probe = gather_rows(x, rows);
-  if (!probe.allFinite()) require_finite(x);
+  return rows;
+}
+
+Matrix probe_rows(const View& x) {
+  Matrix probe = gather_rows(x, probe_positions(x));
+  if (!std::isfinite(kernels().f64.magnitude(probe.data(), x.cols, probe.rows(), x.cols)))
+    require_finite(x);
   return probe;
 }
 

@@ -103,7 +103,9 @@ Vector kernel_diagonal(const Kernel& kernel, const View& x);
 
 Matrix gather_rows(const View& x, const std::vector<Index>& rows);
 
-// A few dozen rows from all over x. They steer the arithmetic, and never stand in for the data.
+// Up to a few dozen rows from all over x. They steer the arithmetic, and never stand in for the
+// data.
+std::vector<Index> probe_positions(const View& x);
 Matrix probe_rows(const View& x);
 
 // The kernel with an offset that suits points like these.

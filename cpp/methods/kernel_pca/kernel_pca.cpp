@@ -178,7 +178,7 @@ KernelFit fit_on_landmarks(const Kernel& kernel, const View& x, const KernelOpti
   if (single) {
     const Matrix probe = probe_rows(x);
     Dense<float> rough(probe.rows(), axes.cols());
-    const Matrix expected = probe_rows(scores);
+    const Matrix expected = gather_rows(scores, probe_positions(x));
     single =
         KernelMap<float>(kernel, landmarks.points, map.weights, map.centre).apply(probe, rough);
     for (Index j = 0; j < axes.cols(); ++j)
@@ -224,7 +224,8 @@ KernelFit fit_kernel_pca(const Kernel& plain, const View& x, const KernelOptions
   const Matrix probe = probe_rows(x);
   const Kernel kernel = with_offset(plain, probe);
   if (options.landmarks > 0) return fit_on_landmarks(kernel, x, options);
-  const Matrix sample = kernel_matrix(kernel, probe, probe);
+  const bool whole = x.rows <= 256 && wants_dense(options, x.rows);  // then no sample is needed
+  const Matrix sample = whole ? kernel_matrix(kernel, x, x) : kernel_matrix(kernel, probe, probe);
   if (!sample.allFinite()) throw KernelNotFinite();
   const double magnitude = sample.cwiseAbs().maxCoeff();
 
@@ -236,7 +237,7 @@ KernelFit fit_kernel_pca(const Kernel& plain, const View& x, const KernelOptions
     spectrum = solve_tiled<double>(KernelSource<double>{x, {kernel, x}}, magnitude, options);
   }
   if (!spectrum || !is_final(*spectrum, options))
-    spectrum = solve_dense(kernel_matrix(kernel, x, x), options);
+    spectrum = solve_dense(whole ? sample : kernel_matrix(kernel, x, x), options);
   // Only the radial kernels take off the offset before they round.
   const double error = 8 * kEpsilon * (magnitude + (kernel.radial() ? 0 : std::abs(kernel.offset)));
   const double noise = noise_of(*spectrum, error, kDoubleNoise);
