@@ -59,10 +59,12 @@ double dense_eigen_cost(Index size, Index count) {
 
 double lanczos_cost(const Operator& op, Index count, const Accuracy& accuracy, bool flat) {
   const Index basis = 2 * count + 48, block = op.block_for(count);
-  const double digits = accuracy.missed > 1e-9 ? 1 : 1.55;
-  // The gaps at the edge of a flat spectrum narrow as size^(-2/3).
-  const double vectors = flat ? 4.2 * count + 6 * digits * std::cbrt(op.size) * std::sqrt(block)
-                              : 2.7 * count + 4.5 * digits * block;
+  const double digits = accuracy.missed > 1e-9 ? 1 : 1.45;
+  // Fitted to counts of products. The gaps at the edge of a flat spectrum narrow with its size.
+  const double decaying = 2.7 * count + 4.8 * digits * block;
+  const double level =
+      digits * (15 + 1.4 * std::sqrt(op.size * block)) * std::sqrt(1 + 0.7 * count / block);
+  const double vectors = flat ? std::max(level, decaying) : decaying;
   return vectors *
          (op.cost + 24.0 * op.size * (basis - count) + 3 * dense_eigen_cost(basis, count) / basis);
 }

@@ -157,9 +157,9 @@ Operator dense_scatter(const View& x) {
   const double cost = sizeof(T) * elements * (swept ? 0.85 : x.down_columns() ? 1.15 : 1);
   Operator op{x.cols, apply, cost, single ? kSingleNoise : kDoubleNoise};
   // Sixteen floats fill a vector register, which repays the larger basis if the data is large.
-  if (single && elements > (swept ? 2e7 : 3e6)) op.blocks = {16, 16, 16};
+  if (single && elements > (swept ? 2e7 : 3e6)) op.blocks.fill(16);
   if (swept) op.blocks = {4, 8, op.blocks[2]};
-  if (swept && sizeof(T) * elements < 16e6) op.blocks = {4, 4, 4};
+  if (swept && sizeof(T) * elements < 16e6) op.blocks.fill(4);
   return op;
 }
 

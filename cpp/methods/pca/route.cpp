@@ -95,7 +95,9 @@ class Planner {
 
   // If the passes turn out to be slow, so will the solve of the Gram matrix be.
   double pass_budget(const Plan& passes, const Plan& gram) const {
-    return std::max(gram.cost + 2 * (solve_cost(true) - solve_cost(false)), 3 * passes.cost);
+    // On a flat spectrum the residuals stand still at first, which must not be taken for a stall.
+    const double patience = (profile_.flat ? 6 : 3) * passes.cost;
+    return std::max(gram.cost + 2 * (solve_cost(true) - solve_cost(false)), patience);
   }
 
   // Small values would drown in the rounding of float32.
