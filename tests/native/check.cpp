@@ -76,12 +76,16 @@ void check_pca() {
   const Matrix centred = x.rowwise() - x.colwise().mean(),
                scatter = centred.transpose().lazyProduct(centred);
   const Dense<float> single = x.cast<float>();
-  expect_close(measure(x, nullptr, Detail::exact).covariance(n - 1), scatter, 1e-13,
-               "float64 scatter");
-  expect_close(measure(single, nullptr, Detail::rounded).covariance(n - 1), scatter, 1e-4,
+  const auto scatter_of = [&](const Moments& moments) {
+    Matrix out(d, d);
+    moments.covariance<double>(n - 1, out);
+    return out;
+  };
+  expect_close(scatter_of(measure(x, nullptr, Detail::exact)), scatter, 1e-13, "float64 scatter");
+  expect_close(scatter_of(measure(single, nullptr, Detail::rounded)), scatter, 1e-4,
                "int16 scatter");
   expect_close(
-      measure(View(bytes.data(), Dtype::u8, n, d, d, 1), nullptr, Detail::exact).covariance(n - 1),
+      scatter_of(measure(View(bytes.data(), Dtype::u8, n, d, d, 1), nullptr, Detail::exact)),
       scatter, 1e-13, "8-bit scatter");
 
   const Eigenpairs all = symmetric_eigen(scatter, d);
