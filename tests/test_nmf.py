@@ -118,6 +118,25 @@ def test_transform_is_exact_even_for_components_that_are_alike():
     assert_close(model.transform(X), expected, 1e-9)
 
 
+@pytest.mark.kernels
+@pytest.mark.parametrize("k", [1, 7, 40, 41, 70])  # rows share a vector up to 40
+@pytest.mark.parametrize("missing", ["raise", "impute"])
+def test_each_row_gets_its_own_exact_scores(k, missing):
+    rng = np.random.default_rng(k)
+    H = rng.random((k, 120)) + 2
+    X = (rng.random((37, k)) < 0.5) @ H + rng.random((37, 120))
+    model = NMF(k, missing=missing, tol=0, max_iter=1).fit(X)
+    model.components_ = H
+    if missing == "impute":
+        X[rng.random(X.shape) < 0.1] = np.nan
+    seen = ~np.isnan(X)
+    expected = [
+        scipy.optimize.nnls(H.T[has], row[has])[0] for row, has in zip(X, seen, strict=True)
+    ]
+    assert_close(model.transform(X), expected, 1e-8)
+    assert_close(model.transform(X[5]), expected[5], 1e-8)
+
+
 @pytest.mark.parametrize("beta", [0, 1, 1.5, 3])
 def test_transform_minimises_the_divergence(beta):
     X = parts()

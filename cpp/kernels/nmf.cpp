@@ -1,14 +1,10 @@
 #include "kernels/nmf.h"
 
 #include "kernels/elementary.h"
+#include "kernels/nmf_active_set.h"
 
 namespace dimfold::DIMFOLD_ISA {
 namespace {
-
-template <class V>
-DIMFOLD_INLINE V larger(V a, V b) {
-  return a > b ? a : b;
-}
 
 template <class T>
 DIMFOLD_INLINE auto first_lanes(Index count) {
@@ -18,7 +14,7 @@ DIMFOLD_INLINE auto first_lanes(Index count) {
 template <bool Own, class T>
 DIMFOLD_INLINE Vec<T> gram_entry(const Descent<T>& d, Index i, Index j, Index col) {
   if constexpr (!Own) return broadcast(d.gram[i * d.gram_row + j]);
-  return load(d.gram + (j <= i ? i * (i + 1) / 2 + j : j * (j + 1) / 2 + i) * d.gram_row + col);
+  return load(d.gram + packed_index(i, j) * d.gram_row + col);
 }
 
 // Entries `rows` of b - G f, for N vectors of columns.
@@ -250,7 +246,7 @@ constexpr NmfFloatKernels<T> kFloatKernels = {descend<T>,   objective<T>,      e
 }  // namespace
 
 extern const NmfKernels kNmfKernels;
-constexpr NmfKernels kNmfKernels = {kFloatKernels<float>, kFloatKernels<double>, survey,
-                                    sampled_dots};
+constexpr NmfKernels kNmfKernels = {kFloatKernels<float>, kFloatKernels<double>, finish_exactly,
+                                    survey, sampled_dots};
 
 }  // namespace dimfold::DIMFOLD_ISA

@@ -17,6 +17,10 @@ struct Descent {
   const Index* order;  // of the components within a sweep
 };
 
+// Beyond so many non-zero scores a factorisation for each column costs too much, and the sweeps
+// stand. Up to the second rank, a vector of columns is factorised at once.
+constexpr Index kLargestSupport = 128, kMostInLanes = 40;
+
 // f *= (gain / (cost + l1 + l2 f))^exponent, where cost - gain is the gradient of the loss.
 template <class T>
 struct Rescaling {
@@ -61,6 +65,9 @@ struct NmfFloatKernels {
 struct NmfKernels {
   NmfFloatKernels<float> f32;
   NmfFloatKernels<double> f64;
+  // Whether every column reached its optimum. For each column that is solved at once, `scratch`
+  // holds six numbers per component, and the square of the largest support.
+  bool (*finish_exactly)(const Descent<double>&, double tolerance, double* scratch);
   void (*survey)(const double* x, Index count, Survey& running);
   // out[e] = by_line . by_index[indices[e]], for rows of `width` entries, in whole vectors.
   void (*sampled_dots)(const double* by_line, const double* by_index, Index width,

@@ -76,7 +76,8 @@ class Hals {
   bool sparing = false;  // whether a long factor takes more sweeps in place of that
 
  private:
-  // So many rows of the data, up to so many bytes each, stay in the cache between two products.
+  // So many rows of the data, up to so many bytes each, stay in the cache between two products. A
+  // band of short rows is taller.
   static constexpr Index kBand = 64, kWidestRow = 16 << 10;
 
   struct Share {
@@ -120,19 +121,21 @@ class Hals {
   void one_pass(const StripSums<T>& improve_w, const StripSums<T>& improve_h, Index sweeps) {
     const View& x = p_.x;
     const Index k = p_.rank, d = x.cols;
+    const Index height = kBand * std::clamp<Index>(128 / (d + 2 * k), 1, 4),
+                cross_row = padded_stride<T>(height);
     const Packed<T> h_columns(h().transposed());
     Dense<T> gram = product<T>(h(), h().transposed());
     const auto add_band = [&](Index first, Index rows, Share& s) {
       const T* band = x.plain<T>();
       const Index stride = band ? x.row_bytes / Index{sizeof(T)} : padded_stride<T>(d);
-      if (!band) x.load(first, 0, rows, d, s.staged.reserve(kBand * stride), stride);
+      if (!band) x.load(first, 0, rows, d, s.staged.reserve(height * stride), stride);
       band = band ? band + first * stride : s.staged.data();
       s.right.assign(View(band, rows, d, stride), true);
       Prefetch next =
-          x.prefetch_rows(first + rows, kBand, h_columns.steps(rows) + s.right.steps(k));
+          x.prefetch_rows(first + rows, height, h_columns.steps(rows) + s.right.steps(k));
 
-      const Block<T> by_row(s.by_row.reserve(kBand * k), rows, k, k);
-      const Block<T> cross(s.by_component.reserve(k * kBand), k, rows, kBand);
+      const Block<T> by_row(s.by_row.reserve(height * k), rows, k, k);
+      const Block<T> cross(s.by_component.reserve(k * cross_row), k, rows, cross_row);
       h_columns.multiply(band, stride, 0, d, by_row, Update::assign, nullptr, &next);
       View(by_row).transposed().load(0, 0, k, rows, cross.data, cross.stride);
       improve_w(first, cross, gram);
@@ -142,14 +145,14 @@ class Hals {
       s.right.assign(View(w).transposed());
       s.right.multiply(w.data, w.stride, 0, rows, s.gram, Update::add);
     };
-    const Index step = std::clamp(round_up(x.rows / 32, kBand), 2 * kBand, 16 * kBand);
+    const Index step = std::clamp(x.rows / (32 * height), Index{2}, 16 * kBand / height) * height;
     Matrix w_cross = zeros(k, padded_stride<T>(d)), w_gram = zeros(k, k);
     ordered_reduce<Share>(
         ceil_div(x.rows, step), 4.0 * x.rows * double(d + 4 * k) * double(k + 4),
         [&](Index task, Share& s) {
           s.cross.setZero(k, w_cross.cols()), s.gram.setZero(k, k);
-          for (Index row = task * step; row < std::min(x.rows, (task + 1) * step); row += kBand) {
-            add_band(row, std::min(kBand, x.rows - row), s);
+          for (Index row = task * step; row < std::min(x.rows, (task + 1) * step); row += height) {
+            add_band(row, std::min(height, x.rows - row), s);
             Call::checkpoint();
           }
         },
