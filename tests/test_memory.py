@@ -73,6 +73,20 @@ def test_very_wide_data_needs_no_square_matrix(name):
     assert output_of(code, name) == "24"
 
 
+@linux_only
+@pytest.mark.memory
+def test_residuals_of_very_wide_rows_hold_few_at_a_time():
+    code = """
+        import scipy.sparse, dimfold, helpers
+        X = scipy.sparse.random_array((200, 400_000), density=1e-4, format="csr", rng=0)
+        model = dimfold.PCA(2, n_threads=2).fit(X)
+        helpers.cap_memory(200)
+        print(round(model.reconstruction_error(X).mean() / model.reconstruction_error_, 6))
+        print(len(model.score_samples(X)))
+    """
+    assert output_of(code).split() == ["1.0", "200"]
+
+
 # glibc counts the bytes in use, so that even a small leak shows.
 IN_USE = """
 import ctypes, gc, sys, warnings, numpy as np, scipy.sparse, estimators

@@ -13,15 +13,16 @@ py::array bound_squared_scores(const View& data, const BoundMap& whiten, bool si
                 [&](auto* out) { squared_scores(data, whiten, out); });
 }
 
-py::array bound_log_densities(const View& data, const BoundMap& whiten, const BoundMap& colour,
+py::array bound_log_densities(const View& data, const BoundMap& whiten, const BoundMap* colour,
                               const Vector& mean, const Vector& factors, double at_mean,
                               double residual_weight, double most_residual, bool single,
                               const Run& run) {
   const Index d = data.cols;
-  require(d == whiten.inputs() && d == colour.outputs() && whiten.outputs() == colour.inputs() &&
+  require(d == whiten.inputs() &&
+              (!colour || (d == colour->outputs() && whiten.outputs() == colour->inputs())) &&
               d == mean.size() && d == factors.size(),
           "the maps do not fit the data");
-  const View standard = data.centred(mean).scaled_columns(factors);
+  const View standard = !colour ? data : data.centred(mean).scaled_columns(factors);
   const Density density{whiten, colour, standard, at_mean, residual_weight, most_residual};
   return by_row(data, single, cost_of(data, 4.0 * whiten.outputs()), run,
                 [&](auto* out) { log_densities(data, density, out); });

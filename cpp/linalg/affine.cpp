@@ -176,19 +176,23 @@ void AffineMap::apply(const View& x, Block<T> z) const {
 
 template <class T>
 void squared_distances(const View& x, const Dense<T>& kept, T* out) {
-  const auto measure = [&](const T* rows, Index stride, Index first, Index count) {
-    kernels_for<T>().row_distances(rows, stride, kept.data() + first * x.cols, x.cols, count,
-                                   x.cols, out + first);
-  };
-  if (const T* rows = x.plain<T>()) return measure(rows, x.row_bytes / Index{sizeof(T)}, 0, x.rows);
-  const Index stride = padded_stride<T>(x.cols),
-              height = round_up(4096 / stride + 1, x.down_columns() ? 32 : 8);
+  const auto& kernel = kernels_for<T>();
+  if (const T* rows = x.plain<T>()) {
+    return kernel.row_distances(rows, x.row_bytes / Index{sizeof(T)}, kept.data(), x.cols, x.rows,
+                                x.cols, out);
+  }
+  const Index width = even_step(x.cols, 2048), stride = padded_stride<T>(width);
+  const Index height = round_up(4096 / stride + 1, x.down_columns() ? 32 : 8);
   thread_local Buffer<T> staging;
-  T* rows = staging.reserve(std::min(height, x.rows) * stride);
+  T *const rows = staging.reserve(height * (stride + 1)), *const parts = rows + height * stride;
+  std::fill_n(out, x.rows, T{});
   for (Index first = 0; first < x.rows; first += height) {
-    const Index count = std::min(height, x.rows - first);
-    x.load(first, 0, count, x.cols, rows, stride);
-    measure(rows, stride, first, count);
+    for (Index col = 0; col < x.cols; col += width) {
+      const Index count = std::min(height, x.rows - first), cols = std::min(width, x.cols - col);
+      x.load(first, col, count, cols, rows, stride);
+      kernel.row_distances(rows, stride, &kept(first, col), x.cols, count, cols, parts);
+      for (Index i = 0; i < count; ++i) out[first + i] += parts[i];
+    }
   }
 }
 

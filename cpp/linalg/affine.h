@@ -59,9 +59,12 @@ void for_each_row_run(const View& x, Index grain, double operations, const Body&
 }
 
 // A run of rows whose images stay in the cache, unless it takes more to repay reading the weights.
+// Very wide runs hold no more numbers than the weights do.
 inline Index cached_rows(const View& x, Index outputs) {
-  const Index least = x.cols * outputs > 1 << 16 ? 96 : 24;
-  return even_step(x.rows, std::clamp<Index>((1 << 16) / (x.cols + 1), least, 960), 8);
+  const Index affordable = std::max<Index>({(1 << 21) / (x.cols + 1), outputs, 1});
+  const Index least = std::min<Index>(x.cols * outputs > 1 << 16 ? 96 : 24, affordable);
+  return even_step(x.rows, std::clamp<Index>((1 << 16) / (x.cols + 1), least, 960),
+                   least < 8 ? 1 : 8);
 }
 
 // |x - kept|^2 for each row.

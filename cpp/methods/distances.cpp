@@ -30,12 +30,11 @@ void squared_scores(const View& x, const AffineMap& whiten, T* out) {
 
 template <class T>
 void log_densities(const View& x, const Density& density, T* out) {
-  const bool has_residual = density.residual_weight > 0 || std::isfinite(density.most_residual);
   for_each_run<T>(x, density.whiten, out, [&](Index first, const Dense<T>& z) {
     std::vector<T> residuals(z.rows());
-    if (has_residual) {
+    if (density.colour) {
       Dense<T> kept = allocate<T>(z.rows(), x.cols);
-      density.colour.apply<T>(z, kept);
+      density.colour->apply<T>(z, kept);
       squared_distances(density.standard.middle_rows(first, z.rows()), kept, residuals.data());
     }
     for (Index i = 0; i < z.rows(); ++i) {

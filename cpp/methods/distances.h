@@ -12,7 +12,8 @@ void squared_scores(const View& x, const AffineMap& whiten, T* out);
 // Probabilistic PCA, by T^2 and the residual |standard - colour(whiten(x))|^2, where `standard` is
 // x centred and scaled. The residual is formed about the mean, so that a large mean cannot cancel.
 struct Density {
-  const AffineMap &whiten, &colour;
+  const AffineMap& whiten;
+  const AffineMap* colour;  // null where the components leave no residual
   View standard;
   double at_mean;  // the logarithm
   double residual_weight;

@@ -192,7 +192,8 @@ class ProbabilisticModel(PrincipalModel):
         if not self._noise and self._rank < self.n_features_in_:
             single = table.single or self._dtype == np.float32
             most = _rounding(single, float(self.total_variance_ > 0), mean * factors)
-        model = self._whitener, self._colourer, mean, factors, self._log_normalizer, weight, most
+        colourer = self._colourer if weight or most < math.inf else None
+        model = self._whitener, colourer, mean, factors, self._log_normalizer, weight, most
         return _core.log_densities(self._complete(table).data, *model, table.single, self._run)
 
 

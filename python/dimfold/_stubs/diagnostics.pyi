@@ -6,7 +6,7 @@ def squared_scores(data: Data, whiten: AffineMap, single: bool, run: Run) -> Arr
 def log_densities(
     data: Data,
     whiten: AffineMap,
-    colour: AffineMap,
+    colour: AffineMap | None,
     mean: Array,
     factors: Array,
     at_mean: float,
