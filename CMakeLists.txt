@@ -66,5 +66,7 @@ if(SKBUILD)
   install(TARGETS _core DESTINATION dimfold)
 endif()
 
-add_executable(check EXCLUDE_FROM_ALL tests/native/check.cpp)
+# A strict build compiles the native check too, so that it keeps up with the core.
+add_executable(check tests/native/check.cpp)
+set_target_properties(check PROPERTIES EXCLUDE_FROM_ALL $<NOT:$<BOOL:${DIMFOLD_WERROR}>>)
 target_link_libraries(check PRIVATE dimfold)
