@@ -35,7 +35,7 @@ def _work(x: Any, model: Any) -> Work:
     kind = "float32" if x.dtype == np.float32 else "float64"
     if is_sparse or model.solver_ in ("krylov", "arpack"):
         passes = int(np.max(model.n_iter_))
-        block = 8 if is_sparse or size >= 16e6 else 4  # as the core chooses for these rows
+        block = 8 if is_sparse or size > 12e6 else 4  # as the core chooses for more than six pairs
         return Work(4 * x.size * block * passes, kind, size * passes)
     if model.solver_ in ("full", "power"):
         return gram_work(x, "float64")

@@ -260,3 +260,30 @@ def test_two_views_of_different_bytes(kinds):
     )
     expected = dimfold.CCA(2).fit(x + 0.5, y + 0.5).correlations_
     assert_close(dimfold.CCA(2).fit(x, y).correlations_, expected, 1e-10)
+
+
+# The dense eigensolver turns to float32 once what is left of the matrix is level enough.
+RANKS = np.arange(1.0, 401)
+LEVEL_RESTS = {
+    "level": 2 - RANKS / 400,
+    "giants_first": np.where(RANKS < 30, 1e4 / RANKS, 2 - RANKS / 400),
+    "cliff_before_k": np.where(RANKS < 70, 2 - RANKS / 400, 1e-4 / RANKS**0.1),
+    "cliff_after_k": np.where(RANKS < 120, 2 - RANKS / 400, 1e-4),
+    "clusters": 2 - RANKS // 16 / 25,
+    "gentle": RANKS**-0.5,
+}
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("name", LEVEL_RESTS)
+@pytest.mark.parametrize("shape", [(450, 400), (401, 450)])
+def test_reduction_that_ends_in_float32(name, shape):
+    X = with_spectrum(*shape, LEVEL_RESTS[name]).astype("float32")
+    assert_accurate(PCA(90).fit(X), X)
+
+
+@pytest.mark.parametrize("k", [3, 9, 60])
+@pytest.mark.parametrize(("power", "mean"), [(0.2, 0), (0.5, 1e3), (1.5, 1)])
+def test_passes_over_more_than_the_cache_holds(k, power, mean):
+    X = with_spectrum(2501, 1237, np.arange(1.0, 201) ** -power, mean=mean).astype("float32")
+    assert_accurate(PCA(k, svd_solver="krylov").fit(X), X)

@@ -6,19 +6,18 @@
 namespace dimfold::DIMFOLD_ISA {
 
 // Each element left of the diagonal is read once and used for both of its positions.
-template <int Rows>
-DIMFOLD_INLINE void symmetric_rows(const double* a, Index a_row, Index row, const double* x,
-                                   double* y) {
-  constexpr int lanes = kLanes<double>;
+template <int Rows, class T>
+DIMFOLD_INLINE void symmetric_rows(const T* a, Index a_row, Index row, const T* x, T* y) {
+  constexpr int lanes = kLanes<T>;
   a += row * a_row;
-  Vec<double> sums[Rows] = {}, factors[Rows];
+  Vec<T> sums[Rows] = {}, factors[Rows];
   DIMFOLD_UNROLL for (int i = 0; i < Rows; ++i) factors[i] = broadcast(x[row + i]);
   Index j = 0;
   for (; j + lanes <= row; j += lanes) {
-    const Vec<double> right = load(x + j);
-    Vec<double> mirrored = load(y + j);
+    const Vec<T> right = load(x + j);
+    Vec<T> mirrored = load(y + j);
     DIMFOLD_UNROLL for (int i = 0; i < Rows; ++i) {
-      const Vec<double> entries = load(a + i * a_row + j);
+      const Vec<T> entries = load(a + i * a_row + j);
       sums[i] += entries * right;
       mirrored += entries * factors[i];
     }
@@ -26,8 +25,8 @@ DIMFOLD_INLINE void symmetric_rows(const double* a, Index a_row, Index row, cons
   }
   // What is left of each row lies within one vector.
   const Index count = row + Rows - j;
-  const Vec<double> right = load_first(x + j, count);
-  Vec<double> mirrored = load_first(y + j, count);
+  const Vec<T> right = load_first(x + j, count);
+  Vec<T> mirrored = load_first(y + j, count);
   DIMFOLD_UNROLL for (int i = 0; i < Rows; ++i) {
     sums[i] += load_first(a + i * a_row + j, row + i - j + 1) * right;
     mirrored += load_first(a + i * a_row + j, row + i - j) * factors[i];
@@ -36,15 +35,15 @@ DIMFOLD_INLINE void symmetric_rows(const double* a, Index a_row, Index row, cons
     store(y + j, mirrored + lane_sums(sums));
   } else {
     store_first(y + j, mirrored, count);
-    y[row] += lane_sum(sums[0]);
+    store_first(y + row, load_first(y + row, Rows) + lane_sums(sums), Rows);
   }
 }
 
 // `first` is a multiple of 8.
-inline void symmetric_product(const double* a, Index a_row, Index first, Index last,
-                              const double* x, double* y) {
-  constexpr int lanes = kLanes<double>;
-  for (; first + lanes <= last; first += lanes) symmetric_rows<lanes>(a, a_row, first, x, y);
+template <class T>
+void symmetric_product(const T* a, Index a_row, Index first, Index last, const T* x, T* y) {
+  constexpr int rows = kLanes<double>;
+  for (; first + rows <= last; first += rows) symmetric_rows<rows>(a, a_row, first, x, y);
   for (; first < last; ++first) symmetric_rows<1>(a, a_row, first, x, y);
 }
 

@@ -77,20 +77,21 @@ struct ColumnSurvey {
   T* peaks;                // the greatest distance
 };
 
-// sums += V A' A for kSweepVectors vectors V, where A = tile - high - p q' is read in place.
+// A few vectors on each side of A = tile - high, which is read in place.
 constexpr Index kSweepVectors = 4;
+constexpr Index kSweepBytes = 2688;  // so much of each of eight vectors fills half the first cache
 template <class T>
 struct Sweep {
-  const T* tile;
+  const void* tile;
+  bool single;  // whether it holds float32, whatever T is
   Index stride, rows, cols;
   const T* high;  // by column, or by row
   bool shift_by_row;
-  const T *p, *along_q;  // by row, and V q
-  const T* vectors;
-  T* sums;  // gets V A' (tile - high); both are padded to `vector_stride`
+  Index vectors;  // a multiple of kSweepVectors
+  T* by_row;      // rows x vectors
+  T* by_column;   // vectors x cols
   Index vector_stride;
-  T* totals;  // gets V A' p
-  Prefetch* prefetch;
+  Prefetch* prefetch;  // each product takes at least one step for every 128 bytes of the tile
 };
 
 // A table of dither has this many starting points, and 256 entries after the last.
@@ -145,12 +146,15 @@ struct FloatKernels {
   void (*survey)(const ColumnSurvey<T>&);
   void (*round)(const Rounding<T>&);
   void (*product)(const Product<T, T, T>&);
-  void (*sweep)(const Sweep<T>&);
+  void (*sweep_dots)(const Sweep<T>&);  // by_row += A by_column'
+  void (*sweep_sums)(const Sweep<T>&);  // by_column += by_row' A
   void (*half_product)(const Product<T, Half, T>&);
   // For fewer columns than fill a vector. They are stored as rows, `b_depth` apart.
   void (*narrow_product)(const Product<T, T, T>&);
   // y[i * y_step] = the dot product of x with row i of A.
   void (*dots)(const T* a, Index a_row, Index rows, Index depth, const T* x, T* y, Index y_step);
+  // y += the part of A x that comes from rows [first, last) of A's lower triangle and their mirror.
+  void (*symmetric_product)(const T* a, Index a_row, Index first, Index last, const T* x, T* y);
   // out[i] = |a_i - b_i|^2 over the rows of two tiles. A `b_row` of 0 repeats one row.
   void (*row_distances)(const T* a, Index a_row, const T* b, Index b_row, Index rows, Index cols,
                         T* out);
@@ -169,7 +173,7 @@ struct AutoencoderKernels;
 
 struct Kernels {
   const char* name;
-  Index tile_rows, sweep_rows;
+  Index tile_rows;
   FloatKernels<float> f32;
   FloatKernels<double> f64;
   void (*pair_product)(const Product<Pair, Pair, double>&);
@@ -179,9 +183,7 @@ struct Kernels {
   Quad (*quad_spin)(Index rounds);
   void (*centre)(const Centring&);
   void (*centre_lines)(const Centring&);  // each column is a line, `stride` apart
-  // y += the part of A x that comes from rows [first, last) of A's lower triangle and their mirror.
-  void (*symmetric_product)(const double* a, Index a_row, Index first, Index last, const double* x,
-                            double* y);
+
   // A -= v w' + w v', and then y = A x, for a symmetric A that is stored whole.
   void (*update_and_multiply)(const PaddedSquare& a, const double* v, const double* w,
                               const double* x, double* y);

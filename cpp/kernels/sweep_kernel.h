@@ -1,77 +1,144 @@
-// Both products of V A' A for a few rows of A at a time, which stay in the first cache between
-// them.
+// Products of a few vectors with a tile that is read, and centred, where it lies.
 #pragma once
 
+#include "kernels/load_kernel.h"
 #include "kernels/product_kernel.h"
 
 namespace dimfold::DIMFOLD_ISA {
 
-constexpr int kSweepRows = kTileRows >= 6 ? 6 : 2;
+// The sums that a sweep keeps in registers, for as many vectors as there is room for.
+constexpr int kSweepSums = kTileRows >= 6 ? 24 : kTileRows == 4 ? 12 : 8;
+constexpr int kMostVectors = kSweepSums / 24 * kSweepVectors + kSweepVectors;
 
-template <int Rows, bool ByRow, class T>
-void sweep_rows(const Sweep<T>& s, Index row) {
-  constexpr int lanes = kLanes<T>, vectors = kSweepVectors;
-  const T *const tile = s.tile + row * s.stride, *const high = s.high + (ByRow ? row : 0);
-  const Index stride = s.stride, vector_stride = s.vector_stride, cols = s.cols;
-  const Index whole = cols - cols % lanes;
+template <int Lines>
+DIMFOLD_INLINE void advance_by(Prefetch& stream) {
+  if (!stream.step) return;
+  DIMFOLD_UNROLL for (int i = 0; i < (Lines * kVectorBytes + 127) / 128; ++i) advance(stream);
+}
+
+template <int Rows, int Vectors, bool ByRow, class S, class T>
+void dots_of_rows(const Sweep<T>& s, Index row, Index first, Index last, Index vector) {
+  const Index stride = s.stride, vector_stride = s.vector_stride;
+  const S* const tile = static_cast<const S*>(s.tile) + row * stride;
+  const T* const high = s.high + (ByRow ? row : 0);
+  const T* const factors = s.by_column + vector * vector_stride;
   Prefetch ahead = *s.prefetch;
-  // Calls use(i, entries) for one vector of columns of each row.
-  const auto for_rows = [&](Index j, Index count, const auto& use) __attribute__((always_inline)) {
-    const Vec<T> by_column = ByRow ? Vec<T>{} : load_first(high + j, count);
+  Vec<T> sums[Rows * Vectors] = {};
+  const auto step = [&](Index j, Index count) __attribute__((always_inline)) {
+    advance_by<Rows>(ahead);
+    Vec<T> entries[Rows];
     DIMFOLD_UNROLL for (int i = 0; i < Rows; ++i) {
-      if (i % (128 / kVectorBytes) == 0) advance(ahead);
-      const Vec<T> stored = load_first(tile + i * stride + j, count);
-      use(i, ByRow ? stored - high[i] : stored - by_column);
+      entries[i] = load_first_as<T>(tile + i * stride + j, count) -
+                   (ByRow ? broadcast(high[i]) : load_first(high + j, count));
+    }
+    DIMFOLD_UNROLL for (int v = 0; v < Vectors; ++v) {
+      Vec<T> factor = load_first(factors + v * vector_stride + j, count);
+      keep_in_register(factor);
+      DIMFOLD_UNROLL for (int i = 0; i < Rows; ++i) sums[i * Vectors + v] += entries[i] * factor;
     }
   };
-
-  Vec<T> scores[Rows][vectors] = {};
-  const auto forward = [&, from = s.vectors](Index j, Index count) __attribute__((always_inline)) {
-    Vec<T> right[vectors];
-    DIMFOLD_UNROLL for (int v = 0; v < vectors; ++v) right[v] = load(from + v * vector_stride + j);
-    for_rows(j, count, [&](int i, Vec<T> entries) __attribute__((always_inline)) {
-      DIMFOLD_UNROLL for (int v = 0; v < vectors; ++v) scores[i][v] += entries * right[v];
-    });
-  };
-  for (Index j = 0; j < whole; j += lanes) forward(j, lanes);
-  if (whole < cols) forward(whole, cols - whole);
-
-  constexpr int total = Rows * vectors, group = lanes < 8 ? lanes : total < 8 ? 4 : 8;
-  T dots[total + lanes];
-  DIMFOLD_UNROLL for (int first = 0; first < total; first += group) {
-    Vec<T> part[group];
-    DIMFOLD_UNROLL for (int e = 0; e < group; ++e) {
-      part[e] = scores[(first + e) / vectors][(first + e) % vectors];
-    }
-    store(dots + first, lane_sums(part));
-  }
-  DIMFOLD_UNROLL for (int i = 0; i < Rows; ++i) {
-    DIMFOLD_UNROLL for (int v = 0; v < vectors; ++v) {
-      const T score = dots[i * vectors + v] - s.p[row + i] * s.along_q[v];
-      s.totals[v] += s.p[row + i] * score;
-      scores[i][v] = broadcast(score);
-    }
-  }
-
-  // From the end, where the rows are freshest.
-  const auto back = [&, to = s.sums](Index j, Index count) __attribute__((always_inline)) {
-    Vec<T> sums[vectors];
-    DIMFOLD_UNROLL for (int v = 0; v < vectors; ++v) sums[v] = load(to + v * vector_stride + j);
-    for_rows(j, count, [&](int i, Vec<T> entries) __attribute__((always_inline)) {
-      DIMFOLD_UNROLL for (int v = 0; v < vectors; ++v) sums[v] += entries * scores[i][v];
-    });
-    DIMFOLD_UNROLL for (int v = 0; v < vectors; ++v) store(to + v * vector_stride + j, sums[v]);
-  };
-  if (whole < cols) back(whole, cols - whole);
-  for (Index j = whole - lanes; j >= 0; j -= lanes) back(j, lanes);
+  for (; first + kLanes<T> <= last; first += kLanes<T>) step(first, kLanes<T>);
+  if (first < last) step(first, last - first);
   *s.prefetch = ahead;
+
+  constexpr int group = kLanes<T> < Vectors ? kLanes<T> : Vectors;
+  using Totals = Vec<T, group>;
+  T* const out = s.by_row + row * s.vectors + vector;
+  const Index out_row = s.vectors;
+  DIMFOLD_UNROLL for (int e = 0; e < Rows * Vectors; e += group) {
+    Vec<T> part[group];
+    DIMFOLD_UNROLL for (int i = 0; i < group; ++i) part[i] = sums[e + i];
+    const Vec<T> lanes = lane_sums(part);
+    T* const to = out + e / Vectors * out_row + e % Vectors;
+    const Totals totals = read<Totals>(to) + read<Totals>(&lanes);
+    __builtin_memcpy(to, &totals, sizeof totals);
+  }
+}
+
+// `count` is the number of columns in the last of the strip's vectors.
+template <int Width, int Vectors, bool ByRow, class S, class T>
+DIMFOLD_INLINE void sums_of_strip(const Sweep<T>& s, Index col, Index count, Index vector) {
+  constexpr int lanes = kLanes<T>;
+  const Index stride = s.stride, rows = s.rows, vectors = s.vectors;
+  const S* tile = static_cast<const S*>(s.tile) + col;
+  const T* factors = s.by_row + vector;
+  const auto part = [&](const auto* from, int w) __attribute__((always_inline)) {
+    return load_first_as<T>(from + w * lanes, w < Width - 1 ? lanes : count);
+  };
+  Prefetch ahead = *s.prefetch;
+  Vec<T> sums[Vectors][Width] = {};
+  for (Index i = 0; i < rows; ++i, tile += stride, factors += vectors) {
+    advance_by<Width>(ahead);
+    const T* high = s.high + (ByRow ? i : col);
+    asm("" : "+r"(high));  // read afresh, for there is no register to keep it in
+    Vec<T> entries[Width];
+    DIMFOLD_UNROLL for (int w = 0; w < Width; ++w) {
+      entries[w] = part(tile, w) - (ByRow ? broadcast(*high) : part(high, w));
+    }
+    DIMFOLD_UNROLL for (int v = 0; v < Vectors; ++v) {
+      const Vec<T> factor = broadcast(factors[v]);
+      DIMFOLD_UNROLL for (int w = 0; w < Width; ++w) sums[v][w] += entries[w] * factor;
+    }
+  }
+  *s.prefetch = ahead;
+  const Index vector_stride = s.vector_stride;
+  T* to = s.by_column + vector * vector_stride + col;
+  DIMFOLD_UNROLL for (int v = 0; v < Vectors; ++v, to += vector_stride) {
+    DIMFOLD_UNROLL for (int w = 0; w < Width; ++w) {
+      store_first(to + w * lanes, part(to, w) + sums[v][w], w < Width - 1 ? lanes : count);
+    }
+  }
+}
+
+template <int Vectors, bool ByRow, class S, class T>
+struct SweepGroup {
+  static void dots(const Sweep<T>& s, Index vector, Index first, Index last) {
+    for_each_group<kSweepSums / Vectors>(s.rows, [&](Index row, auto rows) {
+      dots_of_rows<rows.value, Vectors, ByRow, S>(s, row, first, last, vector);
+    });
+  }
+  static void sums(const Sweep<T>& s, Index vector) {
+    constexpr int lanes = kLanes<T>;
+    for_each_group<kSweepSums / Vectors>(s.cols / lanes, [&](Index strip, auto width) {
+      sums_of_strip<width.value, Vectors, ByRow, S>(s, strip * lanes, lanes, vector);
+    });
+    if (const Index rest = s.cols % lanes)
+      sums_of_strip<1, Vectors, ByRow, S>(s, s.cols - rest, rest, vector);
+  }
+};
+
+// Calls visit(group, vector) with the SweepGroup that suits the vectors from that one on.
+template <class S, bool ByRow, class T, class Visit>
+DIMFOLD_INLINE void visit_groups(const Sweep<T>& s, const Visit& visit) {
+  Index vector = 0;
+  for (; vector + kMostVectors <= s.vectors; vector += kMostVectors)
+    visit(SweepGroup<kMostVectors, ByRow, S, T>{}, vector);
+  if (vector < s.vectors) visit(SweepGroup<kSweepVectors, ByRow, S, T>{}, vector);
+}
+
+template <class T, class Visit>
+DIMFOLD_INLINE void visit_groups(const Sweep<T>& s, const Visit& visit) {
+  if (s.single)
+    return s.shift_by_row ? visit_groups<float, true>(s, visit)
+                          : visit_groups<float, false>(s, visit);
+  s.shift_by_row ? visit_groups<T, true>(s, visit) : visit_groups<T, false>(s, visit);
+}
+
+// A piece of the vectors stays in the first cache for all rows.
+template <class T>
+void sweep_dots(const Sweep<T>& s) {
+  const Index most = kSweepBytes / sizeof(T), pieces = s.cols / (most + 1) + 1;
+  const Index step = ((s.cols + pieces - 1) / pieces + kLanes<T> - 1) & -kLanes<T>;
+  for (Index first = 0; first < s.cols; first += step) {
+    visit_groups(s, [&](auto group, Index vector) {
+      group.dots(s, vector, first, least(first + step, s.cols));
+    });
+  }
 }
 
 template <class T>
-void sweep(const Sweep<T>& s) {
-  for_each_group<kSweepRows>(s.rows, [&](Index row, auto count) {
-    s.shift_by_row ? sweep_rows<count.value, true>(s, row) : sweep_rows<count.value, false>(s, row);
-  });
+void sweep_sums(const Sweep<T>& s) {
+  visit_groups(s, [&](auto group, Index vector) { group.sums(s, vector); });
 }
 
 }  // namespace dimfold::DIMFOLD_ISA

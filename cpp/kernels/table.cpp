@@ -21,10 +21,12 @@ constexpr FloatKernels<T> kFloatKernels = {kLanes<T>,
                                            survey<T>,
                                            round_tile<T>,
                                            product<T, T, T>,
-                                           sweep<T>,
+                                           sweep_dots<T>,
+                                           sweep_sums<T>,
                                            product<T, Half, T>,
                                            narrow_product<T>,
                                            dots<T>,
+                                           symmetric_product<T>,
                                            row_distances<T>,
                                            gaussians<T>,
                                            spin<T>};
@@ -38,7 +40,7 @@ extern const AutoencoderKernels kAutoencoderKernels;
 extern const Kernels kKernels;
 constexpr Kernels kKernels = {DIMFOLD_ISA_NAME,
                               kTileRows,
-                              kSweepRows,
+
                               kFloatKernels<float>,
                               kFloatKernels<double>,
                               product<Pair, Pair, double>,
@@ -53,7 +55,7 @@ constexpr Kernels kKernels = {DIMFOLD_ISA_NAME,
 
                               centre,
                               centre_lines,
-                              symmetric_product,
+
                               update_and_multiply,
                               reflect,
                               bisect,

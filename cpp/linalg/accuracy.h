@@ -5,6 +5,9 @@
 
 namespace dimfold {
 
+// The rounding error of an eigenvalue, as a share of the largest, in each kind of arithmetic.
+constexpr double kDoubleNoise = 0x1p-48, kSingleNoise = 2e-7;
+
 // What leading eigenpairs must meet. With s the square roots of the eigenvalues:
 struct Accuracy {
   double relative, floor;  // each s[i] is within relative * s[i] + floor * s[0]

@@ -2,8 +2,10 @@
 #include "linalg/eigen.h"
 
 #include <stdexcept>
+#include <utility>
 
 #include "kernels/dispatch.h"
+#include "linalg/accuracy.h"
 #include "linalg/product.h"
 #include "linalg/symmetric.h"
 #include "linalg/tridiagonal.h"
@@ -13,41 +15,47 @@
 namespace dimfold {
 namespace {
 
-using Span = Eigen::Map<Vector>;
+constexpr Index kOverlap = 24;  // tiles reach so far past the diagonal
+
+template <class T>
+using Span = Eigen::Map<Eigen::Matrix<T, Eigen::Dynamic, 1>>;
 
 // Turns x into the v that maps it onto the last axis, and returns its coordinate there.
-double reflect(Span x) {
+template <class T>
+double reflect(Span<T> x) {
   const Index last = x.size() - 1;
   const double end = x[last], rest = x.head(last).squaredNorm();
-  if (rest < 1e-100) return x.setZero(), end;
+  if (rest < (sizeof(T) == 4 ? 1e-30 : 1e-100)) return x.setZero(), end;
   const double image = -std::copysign(std::sqrt(rest + end * end), end);
-  x[last] -= image;
-  x *= 1 / std::sqrt(image * (image - end));
+  x[last] = T(end - image);
+  x *= T(1 / std::sqrt(image * (image - end)));
   return image;
 }
 
 // Works from the last row up. Row r is left holding v, with |v|^2 = 2, of the reflector I - v v'
 // that cleared it. Reflectors reach the rest of the matrix in batches, as A -= v w' + w v'.
+template <class T>
 class Tridiagonalizer {
  public:
-  explicit Tridiagonalizer(Matrix& a)
+  explicit Tridiagonalizer(Block<T> a)
       : a_(a),
-        n_(a.rows()),
-        stride_(padded_stride<double>(n_)),
-        pending_(zeros(2 * kBatch, stride_)),
-        swapped_(zeros(2 * kBatch, stride_)) {}
+        stride_(padded_stride<T>(a.rows)),
+        pending_(zeros<T>(2 * kBatch, stride_)),
+        swapped_(zeros<T>(2 * kBatch, stride_)) {}
 
-  void run(Vector& diagonal, Vector& off_diagonal) {
-    for (Index r = n_ - 1; r >= 0; --r) {
-      double* row = &a_(r, 0);
+  // Reduces a batch of the first `rows` rows, and returns how many are left.
+  Index reduce(Index rows, Vector& diagonal, Vector& off_diagonal) {
+    for (Index r = rows - 1;; --r) {
+      T* row = a_.row(r);
       subtract_pending(&swapped_(0, r), stride_, row, r + 1);
       diagonal[r] = row[r];
-      if (r == 0) break;
-      off_diagonal[r - 1] = reflect(Span(row, r));
+      if (r == 0) return 0;
+      off_diagonal[r - 1] = reflect(Span<T>(row, r));
       append(row, r);
       if (count_ < 2 * kBatch) continue;
       flush(r);
-      Call::report("eigenvectors", 1 - std::pow(double(r) / n_, 3));
+      Call::report("eigenvectors", 1 - std::pow(double(r) / diagonal.size(), 3));
+      return r;
     }
   }
 
@@ -55,8 +63,8 @@ class Tridiagonalizer {
   static constexpr Index kBatch = 24;
 
   // y -= the pending rows, combined by `factors`.
-  void subtract_pending(const double* factors, Index step, double* y, Index length) const {
-    const auto& kernel = kernels().f64;
+  void subtract_pending(const T* factors, Index step, T* y, Index length) const {
+    const auto& kernel = kernels_for<T>();
     for (Index j = 0; count_ > 0 && j < length; j += kernel.panel_width) {
       kernel.product({factors, 0, step, &pending_(0, j), stride_, y + j, 0, 1,
                       std::min(kernel.panel_width, length - j), count_, Update::subtract});
@@ -64,12 +72,12 @@ class Tridiagonalizer {
   }
 
   // With p = A v, the two-sided reflection is A - v w' - w v' for w = p - (v'p / 2) v.
-  void append(double* reflector, Index r) {
-    const Span v(reflector, r);
-    Span w(&pending_(count_ + 1, 0), r);
-    symmetric_times_vector(a_, r, reflector, w.data());
-    double along[2 * kBatch];
-    kernels().f64.dots(pending_.data(), stride_, count_, r, reflector, along, 1);
+  void append(T* reflector, Index r) {
+    const Span<T> v(reflector, r);
+    Span<T> w(&pending_(count_ + 1, 0), r);
+    symmetric_times_vector(a_.data, a_.stride, r, reflector, w.data());
+    T along[2 * kBatch];
+    kernels_for<T>().dots(pending_.data(), stride_, count_, r, reflector, along, 1);
     for (Index i = 0; i < count_; i += 2) std::swap(along[i], along[i + 1]);
     subtract_pending(along, 1, w.data(), r);
     w -= v.dot(w) / 2 * v;
@@ -80,22 +88,71 @@ class Tridiagonalizer {
   }
 
   void flush(Index r) {
-    const auto& kernel = kernels().f64;
-    const Index width = kernel.panel_width, bands = ceil_div(r, 24);
+    const auto& kernel = kernels_for<T>();
+    const Index width = kernel.panel_width, bands = ceil_div(r, kOverlap);
     parallel_for(bands, team_size(bands, double(count_) * r * r), [&](Index task, int) {
-      const Index first = (bands - 1 - task) * 24, end = std::min(first + 24, r);
+      const Index first = (bands - 1 - task) * kOverlap, end = std::min(first + kOverlap, r);
       for (Index j = 0; j < end; j += width) {
-        kernel.product({&swapped_(0, first), 1, stride_, &pending_(0, j), stride_, &a_(first, j),
-                        n_, end - first, std::min(width, end - j), count_, Update::subtract});
+        kernel.product({&swapped_(0, first), 1, stride_, &pending_(0, j), stride_,
+                        a_.row(first) + j, a_.stride, end - first, std::min(width, end - j), count_,
+                        Update::subtract});
       }
     });
     count_ = 0;
   }
 
-  Matrix& a_;
-  Index n_, stride_, count_ = 0;
-  Matrix pending_, swapped_;  // v, w, v, w, ... and w, v, w, v, ...
+  Block<T> a_;
+  Index stride_, count_ = 0;
+  Dense<T> pending_, swapped_;  // v, w, v, w, ... and w, v, w, v, ...
 };
+
+// Of the leading rows and columns of a lower triangle.
+double squared_norm(const Matrix& a, Index rows) {
+  double sum = 0;
+  for (Index i = 0; i < rows; ++i) sum += 2 * a.row(i).head(i).squaredNorm() + square(a(i, i));
+  return sum;
+}
+
+// The rest of the reduction, from `rows` rows that have this norm.
+void reduce_in_single(Matrix& a, Index rows, double norm, Vector& diagonal, Vector& off_diagonal) {
+  const double unit = unit_scale(norm);
+  Dense<float> rest = allocate<float>(rows, padded_stride<float>(rows));
+  for (Index i = 0; i < rows; ++i) {
+    rest.row(i).head(i + 1) = (unit * a.row(i).head(i + 1)).cast<float>();
+    rest.row(i).segment(i + 1, std::min(rows - i - 1, kOverlap)).setZero();
+  }
+  Tridiagonalizer<float> reduction(rest.leftCols(rows));
+  for (Index left = rows; left > 0;) left = reduction.reduce(left, diagonal, off_diagonal);
+  diagonal.head(rows) /= unit, off_diagonal.head(rows - 1) /= unit;
+  for (Index i = 1; i < rows; ++i) {  // reflectors of exact length keep the vectors orthonormal
+    auto v = a.row(i).head(i);
+    v = rest.row(i).head(i).cast<double>();
+    if (const double squares = v.squaredNorm()) v *= std::sqrt(2 / squares);
+  }
+}
+
+// The first steps take out the large values. What is left, with trace t and norm f, goes on in
+// float32 once the rounding of f is within `tolerance` of the last wanted value. By interlacing,
+// that value is at least (t - f sqrt(count)) / rows. Returns whether it came to that.
+bool tridiagonalize(Matrix& a, Index count, double tolerance, Vector& diagonal,
+                    Vector& off_diagonal) {
+  Tridiagonalizer<double> reduction(a);
+  double squares = 0, measured = 1;
+  for (Index rows = a.rows(); rows > 0;) {
+    if (tolerance > kSingleNoise && rows > std::max<Index>(count, 160)) {
+      if (squares < 1e-8 * measured) measured = squares = squared_norm(a, rows);
+      const double norm = std::sqrt(squares), trace = a.diagonal().head(rows).sum();
+      if (norm > 1e-100 &&
+          kSingleNoise * norm * rows < tolerance * (trace - norm * std::sqrt(count)))
+        return reduce_in_single(a, rows, norm, diagonal, off_diagonal), true;
+    }
+    const Index before = std::exchange(rows, reduction.reduce(rows, diagonal, off_diagonal));
+    if (rows == 0) break;
+    squares -= diagonal.segment(rows, before - rows).squaredNorm() +
+               2 * off_diagonal.segment(rows - 1, before - rows).squaredNorm();
+  }
+  return false;
+}
 
 // Z times every reflector in turn. A run of them, with rows Y, is I - Y' T Y, where the inverse of
 // T is I plus the strict upper triangle of Y Y'.
@@ -130,15 +187,15 @@ class SmallReduction {
     }
     double *w = &a_(n_, 0), *next_w = w + stride_, *v = w;
     for (Index r = n_ - 1;; --r) {
-      Span row(&a_(r, 0), r + 1);
-      row -= v[r] * Span(w, r + 1) + w[r] * Span(v, r + 1);
+      Span<double> row(&a_(r, 0), r + 1);
+      row -= v[r] * Span<double>(w, r + 1) + w[r] * Span<double>(v, r + 1);
       diagonal[r] = row[r];
       std::fill(&row[r], row.data() + stride_, 0.0);
       if (r == 0) break;
-      off_diagonal[r - 1] = reflect(Span(row.data(), r));
+      off_diagonal[r - 1] = reflect(Span<double>(row.data(), r));
       kernels().update_and_multiply({a_.data(), stride_, r}, v, w, row.data(), next_w);
       v = row.data(), std::swap(w, next_w);
-      Span(w, r) -= Span(v, r).dot(Span(w, r)) / 2 * Span(v, r);
+      Span<double>(w, r) -= Span<double>(v, r).dot(Span<double>(w, r)) / 2 * Span<double>(v, r);
     }
   }
 
@@ -156,7 +213,7 @@ class SmallReduction {
 
 // solve(diagonal, off_diagonal, unit) gives the pairs of the tridiagonal form of a * unit.
 template <class Solve>
-Eigenpairs through_tridiagonal(Matrix& a, const Solve& solve) {
+Eigenpairs through_tridiagonal(Matrix& a, Index count, double tolerance, const Solve& solve) {
   const Index n = a.rows();
   if (n == 0) return {};
   double greatest = 0;
@@ -168,14 +225,14 @@ Eigenpairs through_tridiagonal(Matrix& a, const Solve& solve) {
   const double unit = unit_scale(greatest);
   for (Index i = 0; i < n; ++i) {
     a.row(i).head(i + 1) *= unit;
-    std::fill_n(&a(i, i) + 1, std::min<Index>(n - i - 1, 24), 0.0);  // tiles overlap the diagonal
+    std::fill_n(&a(i, i) + 1, std::min(n - i - 1, kOverlap), 0.0);
   }
   Vector diagonal(n), off_diagonal(n - 1);
   std::optional<SmallReduction> small;
   if (n <= SmallReduction::kMostRows) small.emplace(a, diagonal, off_diagonal);
-  if (!small) Tridiagonalizer(a).run(diagonal, off_diagonal);
+  const bool rounded = !small && tridiagonalize(a, count, tolerance, diagonal, off_diagonal);
   Eigenpairs pairs = solve(diagonal, off_diagonal, unit);
-  pairs.values /= unit;
+  pairs.values /= unit, pairs.rounded = rounded;
   small ? small->transform_back(pairs.vectors) : transform_back(a, pairs.vectors);
   return pairs;
 }
@@ -183,20 +240,22 @@ Eigenpairs through_tridiagonal(Matrix& a, const Solve& solve) {
 }  // namespace
 
 Eigenpairs symmetric_eigen(Matrix lower, const CountChooser& count) {
-  return through_tridiagonal(lower, [&](const Vector& diagonal, const Vector& off, double unit) {
-    return divide_and_conquer(diagonal, off,
-                              [&](const Vector& values) { return count(values / unit); });
-  });
+  return through_tridiagonal(
+      lower, 0, 0, [&](const Vector& diagonal, const Vector& off, double unit) {
+        return divide_and_conquer(diagonal, off,
+                                  [&](const Vector& values) { return count(values / unit); });
+      });
 }
 
-Eigenpairs symmetric_eigen(Matrix lower, Index count) {
-  return through_tridiagonal(lower, [&](const Vector& diagonal, const Vector& off, double) {
-    const Index n = diagonal.size();
-    if (count > 0 && count < n && n > 6 && 2 * count < n + 64) {
-      if (auto pairs = bisect_eigen(diagonal, off, count)) return std::move(*pairs);
-    }
-    return divide_and_conquer(diagonal, off, [&](const Vector&) { return count; });
-  });
+Eigenpairs symmetric_eigen(Matrix lower, Index count, double tolerance) {
+  return through_tridiagonal(
+      lower, count, tolerance, [&](const Vector& diagonal, const Vector& off, double) {
+        const Index n = diagonal.size();
+        if (count > 0 && count < n && n > 6 && 2 * count < n + 64) {
+          if (auto pairs = bisect_eigen(diagonal, off, count)) return std::move(*pairs);
+        }
+        return divide_and_conquer(diagonal, off, [&](const Vector&) { return count; });
+      });
 }
 
 }  // namespace dimfold

@@ -12,6 +12,7 @@ struct Eigenpairs {
   Matrix vectors;  // orthonormal rows
   Index iterations = 0;
   bool converged = true;
+  bool rounded = false;  // float32 had a part in the decomposition
 };
 
 // Given all eigenvalues, says how many leading vectors are wanted.
@@ -20,7 +21,8 @@ using CountChooser = std::function<Index(const Vector& values)>;
 // All values, and the leading vectors, of a finite matrix given by its lower triangle.
 Eigenpairs symmetric_eigen(Matrix lower, const CountChooser& count);
 
-// The same, but the values may stop one after the last vector.
-Eigenpairs symmetric_eigen(Matrix lower, Index count);
+// The same, but the values may stop one after the last vector. With a `tolerance`, it may spend
+// errors of that share of the last wanted value on speed.
+Eigenpairs symmetric_eigen(Matrix lower, Index count, double tolerance = 0);
 
 }  // namespace dimfold

@@ -53,25 +53,42 @@ Eigenpairs randomized_eigen(const Operator& op, Index count, Index width, Index 
   return pairs;
 }
 
-double dense_eigen_cost(Index size, Index count) {
-  return ((size > 1200 ? 6.0 : 4.0) * size + 4.0 * count + 1500) * size * size + 1e6;
+double dense_eigen_cost(Index size, Index count, bool single) {
+  const double reduction = single ? (size > 1700 ? 3.2 : 2.2) : size > 1200 ? 6.0 : 4.0;
+  return (reduction * size + 4.0 * count + std::min(1500.0, 3.5e5 / (size + 1))) * size * size +
+         1e6;
 }
 
-double lanczos_cost(const Operator& op, Index count, const Accuracy& accuracy, bool flat) {
+double lanczos_cost(const Operator& op, Index count, const Accuracy& accuracy, Decay decay) {
   const Index basis = 2 * count + 48, block = op.block_for(count);
   const double digits = accuracy.missed > 1e-9 ? 1 : 1.45;
   // Fitted to counts of products. The gaps at the edge of a flat spectrum narrow with its size.
-  const double decaying = 2.7 * count + 4.8 * digits * block;
+  const double decaying = (decay == Decay::steep ? 1.8 : 2.7) * count + 4.8 * digits * block;
   const double level =
-      digits * (15 + 1.4 * std::sqrt(op.size * block)) * std::sqrt(1 + 0.7 * count / block);
-  const double vectors = flat ? std::max(level, decaying) : decaying;
-  return vectors *
-         (op.cost + 24.0 * op.size * (basis - count) + 3 * dense_eigen_cost(basis, count) / basis);
+      digits * (15 + 1.3 * std::sqrt(op.size * block)) * std::sqrt(1 + 0.7 * count / block);
+  const double vectors = decay == Decay::flat ? std::max(level, decaying) : decaying;
+  const double waiting = block < op.blocks[1] ? 1.3 : 1;  // for the matrix to be read
+  return vectors * (waiting * op.cost + 13.0 * op.size * (basis - count) +
+                    (decay == Decay::flat ? 5 : 4) * dense_eigen_cost(basis, count) / basis);
 }
 
-double leading_eigen_cost(Index size, Index count, const Accuracy& accuracy, bool flat) {
-  const Operator dense{size, {}, dense_operator_cost(size)};
-  return std::min(dense_eigen_cost(size, count), lanczos_cost(dense, count, accuracy, flat));
+namespace {
+
+double dense_tolerance(const Accuracy& accuracy) {
+  return std::min(accuracy.relative, accuracy.residual);
+}
+
+double dense_cost(Index size, Index count, const Accuracy& accuracy, Decay decay) {
+  const bool single = dense_tolerance(accuracy) > kSingleNoise && decay != Decay::steep &&
+                      size > 200 && 4 * count < size;
+  return dense_eigen_cost(size, count, single);
+}
+
+}  // namespace
+
+double leading_eigen_cost(Index size, Index count, const Accuracy& accuracy, Decay decay) {
+  return std::min(dense_cost(size, count, accuracy, decay),
+                  lanczos_cost(planned_dense_operator(size), count, accuracy, decay));
 }
 
 Eigenpairs leading_eigen(const Matrix& lower, Iteration iteration) {
@@ -84,15 +101,19 @@ Eigenpairs leading_eigen(const Matrix& lower, Iteration iteration) {
       off_diagonal += (lower.row(i).head(i) * unit).squaredNorm() / i;
     return (lower.diagonal() * unit).squaredNorm() + off_diagonal / 16 * size * size;
   };
-  iteration.budget = dense_eigen_cost(size, iteration.count);
-
-  if (size > 64 && 1.1 * leading_eigen_cost(size, iteration.count, iteration.accuracy,
-                                            is_flat(concentration(), size)) <
-                       iteration.budget) {
-    Eigenpairs pairs = lanczos(dense_operator(lower), iteration);
-    if (pairs.converged) return pairs;
+  const Accuracy& accuracy = iteration.accuracy;
+  if (size > 64) {
+    const Operator op = dense_operator(lower);
+    const Decay decay = decay_of(concentration(), size);
+    const double expected = lanczos_cost(op, iteration.count, accuracy, decay);
+    const double dense = dense_cost(size, iteration.count, accuracy, decay);
+    if (1.1 * expected < dense) {
+      iteration.budget = lanczos_budget(expected, dense, decay);
+      Eigenpairs pairs = lanczos(op, iteration);
+      if (pairs.converged) return pairs;
+    }
   }
-  return symmetric_eigen(to_dense(lower), iteration.count);
+  return symmetric_eigen(to_dense(lower), iteration.count, dense_tolerance(accuracy));
 }
 
 }  // namespace dimfold

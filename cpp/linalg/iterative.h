@@ -39,13 +39,28 @@ Eigenpairs rayleigh_ritz(const Operator& op, const View& basis, Index count);
 // the dense solver.
 Eigenpairs leading_eigen(const Matrix& lower, Iteration iteration);
 
-// Whether the spectrum is flat, given `concentration`: the sum of the squared eigenvalues over the
-// square of their sum. Its small gaps slow Lanczos down.
-inline bool is_flat(double concentration, Index size) { return concentration * size < 5; }
+// How fast a spectrum falls. The small gaps of a flat one slow Lanczos down, and the small values
+// of a steep one are beyond float32.
+enum class Decay { flat, moderate, steep };
 
-// Estimates, in float64 kernel operations.
-double dense_eigen_cost(Index size, Index count);
-double lanczos_cost(const Operator& op, Index count, const Accuracy& accuracy, bool flat = false);
-double leading_eigen_cost(Index size, Index count, const Accuracy& accuracy, bool flat = false);
+// `concentration` is the sum of the squared eigenvalues over the square of their sum.
+inline Decay decay_of(double concentration, Index size) {
+  return concentration > 0.3        ? Decay::steep
+         : concentration * size < 5 ? Decay::flat
+                                    : Decay::moderate;
+}
+
+// Estimates, in float64 kernel operations. With `single`, most of the reduction is in float32.
+double dense_eigen_cost(Index size, Index count, bool single = false);
+double lanczos_cost(const Operator& op, Index count, const Accuracy& accuracy,
+                    Decay decay = Decay::moderate);
+double leading_eigen_cost(Index size, Index count, const Accuracy& accuracy,
+                          Decay decay = Decay::moderate);
+
+// What Lanczos may spend before another solver takes over. On a flat spectrum its residuals stand
+// still at first, which must not be taken for a stall.
+inline double lanczos_budget(double expected, double other, Decay decay) {
+  return std::max(other, (decay == Decay::flat ? 6 : 3) * expected);
+}
 
 }  // namespace dimfold

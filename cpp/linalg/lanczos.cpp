@@ -9,6 +9,8 @@
 namespace dimfold {
 namespace {
 
+constexpr Index kNever = std::numeric_limits<Index>::max();
+
 // The basis holds the locked rows, then `size_` rows Q whose products are known, then the next
 // block N. With H = Q A Q', all that Q A has outside Q is C' N, from its last block.
 class Lanczos {
@@ -20,7 +22,8 @@ class Lanczos {
         room_(op.size - locked_),
         block_(std::min(block, room_)),
         next_(block_) {
-    capacity_ = round_up(it_.count + std::max({2 * it_.count, 10 * block_, Index{30}}), block_);
+    const Index blocks = block_ <= 8 ? 14 : 10;
+    capacity_ = round_up(it_.count + std::max({2 * it_.count, blocks * block_, Index{30}}), block_);
     if (block_ > 32) capacity_ = std::min(capacity_, round_up(it_.count, block_) + 4 * block_);
     if (capacity_ + block_ > room_) capacity_ = room_;
     basis_ = allocate(locked_ + std::min(capacity_ + block_, room_), op.size);
@@ -36,18 +39,24 @@ class Lanczos {
     const Index max_steps = it_.max_steps ? it_.max_steps : 20000;
     double spent = 0, last_check = 0, last_excess = 0;
     double ahead = it_.start.rows ? 0 : std::numeric_limits<double>::infinity();
+    Index promising = it_.count + 4 * block_;  // the size at which the pairs may have settled
     for (Index step = 1;; ++step) {
       expand();
-      spent += block_ * (op_.cost + 24.0 * op_.size * size_) + 4e5;
+      const double step_cost = block_ * (op_.cost + 10.0 * op_.size * size_) + 4e5;
+      spent += step_cost;
       const bool full = size_ + next_ > capacity_, last = step >= max_steps || next_ == 0;
       const double check_cost = dense_eigen_cost(size_, it_.count);
-      const bool due =
-          spent - last_check >= std::clamp(0.7 * ahead, check_cost / 4, 4 * check_cost) &&
-          (size_ > it_.count || it_.start.rows);
+      const bool far = it_.count >= 16 && 3 * settled_ < 2 * it_.count;
+      const bool repaid = spent - last_check >=
+                          std::clamp(0.7 * ahead, check_cost / 4, (far ? 12 : 4) * check_cost);
+      const bool restart_is_near = size_ + 3 * next_ > capacity_ && check_cost > step_cost;
+      const bool due = (repaid || (it_.count >= 16 && size_ >= promising)) && !restart_is_near &&
+                       (size_ > it_.count || it_.start.rows);
       if (size_ < it_.count || !(full || last || due)) continue;
 
-      solve(full ? it_.count + (capacity_ - block_ - it_.count) / 3 + 1 : it_.count + 1);
+      solve(full ? it_.count + (capacity_ - block_ - it_.count) * 2 / 5 + 1 : it_.count + 1);
       const double excess = std::log(worst_excess());
+
       // Convergence only speeds up, so the rate so far gives a bound from above.
       ahead = excess * (spent - last_check) / std::max(last_excess - excess, 1e-3);
       const bool hopeless = spent > it_.budget ||
@@ -55,6 +64,7 @@ class Lanczos {
       if (!(excess > 0) || last || hopeless) return result(step, excess <= 0);
       Call::report("Lanczos", 1 / (1 + ahead / spent));
       last_check = spent += check_cost, last_excess = excess;
+      promising = full || promising == kNever ? kNever : promising_size();
       if (full) restart();
     }
   }
@@ -92,7 +102,7 @@ class Lanczos {
     const Block<double> next = rows(size_, next_);
     next.eigen() = image.topRows(next_);
     if (next_ > 0) finish_orthonormalizing(known, next);
-    coupling_ = product(image, View(next).transposed());
+    coupling_ = inner_products(image, next);
     Call::checkpoint();
   }
 
@@ -113,6 +123,13 @@ class Lanczos {
     coordinates_ = ritz.vectors.topRows(count);
   }
 
+  // Until the first restart, pairs settle from the top down at a steady pace.
+  Index promising_size() const {
+    if (8 * settled_ < it_.count) return kNever;
+    return size_ +
+           std::clamp(size_ * (it_.count - settled_) * 5 / (6 * settled_), size_ / 8, size_ / 2);
+  }
+
   // The next eigenvalue, from above.
   double ceiling() const {
     const double least = values_[it_.count - 1];
@@ -121,7 +138,7 @@ class Lanczos {
 
   // The greatest ratio of a residual to what the accuracy allows. A Ritz value with residual r and
   // a gap g to the rest of the spectrum is short by at most min(r, r^2 / g).
-  double worst_excess() const {
+  double worst_excess() {
     const Accuracy& accuracy = it_.accuracy;
     const Index count = it_.count;
     const double own_top = std::abs(values_[0]), top = std::max(it_.top, own_top);
@@ -132,6 +149,7 @@ class Lanczos {
     const double missed = accuracy.missed / 4 * values_.head(count).cwiseAbs().mean();
     const double smallest = accuracy.allowed(std::abs(values_[count - 1]), top) / (4 * count);
     double worst = 0;
+    settled_ = 0;
     for (Index i = 0; i < count; ++i) {
       // A single vector sees a tight cluster as one value, so it cannot vouch for a gap.
       const double value = std::abs(values_[i]), gap = block_ == 1 ? 0 : values_[i] - ceiling();
@@ -144,6 +162,7 @@ class Lanczos {
       const double negligible = square(accuracy.floor) * top / 100;
       const bool null = it_.top > 0 && accuracy.floor < 1 && own_top < negligible && size_ > block_;
       worst = std::max(worst, null ? 0 : residuals_[i] / std::max(needed, rounding));
+      settled_ += worst <= 1;
     }
     // The other end of the spectrum must not be about to overtake.
     for (Index i = count; it_.by_magnitude && i < size_; ++i) {
@@ -173,6 +192,7 @@ class Lanczos {
   const Iteration& it_;
   const Index locked_, room_, block_;
   Index capacity_, size_ = 0, coupled_ = 0, next_;
+  Index settled_ = 0;  // leading pairs, at the last check
   Matrix basis_, projected_, coupling_, coordinates_;
   Vector values_, residuals_;
 };

@@ -65,12 +65,12 @@ Moments sum_runs(const Columns& x, const double* weights, Mode mode, bool center
 
 // The sums are taken about a row of the data. Empty if the squares overflow or are not finite.
 std::optional<Moments> sum_rows(const Columns& x, const double* weights, Detail detail, bool center,
-                                double unit = 1, Index rounded_rows = kRoundedRows) {
+                                double unit = 1) {
   Columns rows = x;
   if (unit != 1) rows.left = x.left.scaled_columns(Vector::Constant(x.cols(), unit));
   try {
     for (const Mode mode : {Mode::bytes, Mode::whole}) {
-      if (detail == Detail::diagonal || !seems_to_fit(rows.left, weights, mode)) continue;
+      if (detail.kind == Detail::diagonal || !seems_to_fit(rows.left, weights, mode)) continue;
       if (x.right.cols && !seems_to_fit(x.right, weights, mode)) continue;
       try {
         return sum_runs(x, nullptr, mode, center);
@@ -83,10 +83,10 @@ std::optional<Moments> sum_rows(const Columns& x, const double* weights, Detail 
       copy(x.tile(heaviest, 0, 1, x.cols()), Block<double>(origin.data(), 1, x.cols(), x.cols()));
       rows = rows.centred(origin);
     }
-    const Mode mode = detail == Detail::diagonal  ? Mode::diagonal
-                      : detail == Detail::rounded ? Mode::rounded
-                                                  : Mode::float64;
-    Moments m = sum_runs(rows, weights, mode, center, rounded_rows);
+    const Mode mode = detail.kind == Detail::diagonal  ? Mode::diagonal
+                      : detail.kind == Detail::rounded ? Mode::rounded
+                                                       : Mode::float64;
+    Moments m = sum_runs(rows, weights, mode, center, detail.rounded_rows);
     m.origin += origin, m.offset /= unit, m.unit *= unit;
     return m;
   } catch (const std::overflow_error&) {
@@ -148,19 +148,19 @@ void add_sparse_scatter(const Sparse& matrix, const double* weights, Moments& m)
 }
 
 std::optional<Moments> measure_in_unit(const View& x, const double* weights, Detail detail,
-                                       bool center, double unit, Index rounded_rows) {
+                                       bool center, double unit) {
   if (center && has_whole_lines(x)) {
     const bool few = x.sparse->by_rows && x.sparse->entries() < 0.1 * x.rows * x.cols;
-    if (few || detail == Detail::diagonal) {
+    if (few || detail.kind == Detail::diagonal) {
       Moments m = sparse_diagonal(x, weights, unit);
-      if (detail == Detail::diagonal || m.weight == 0)
-        return m.diagonal = detail == Detail::diagonal, m;
+      if (detail.kind == Detail::diagonal || m.weight == 0)
+        return m.diagonal = detail.kind == Detail::diagonal, m;
       if ((m.weight * (m.mean() * unit).array().square() <= 4 * m.squares.array()).all()) {
         return add_sparse_scatter(*x.sparse, weights, m), m;
       }
     }
   }
-  return sum_rows({x}, weights, detail, center, unit, rounded_rows);
+  return sum_rows({x}, weights, detail, center, unit);
 }
 
 }  // namespace
@@ -175,12 +175,11 @@ std::optional<Moments> measure_jointly(const View& x, const View& y, Detail deta
   return in_range ? std::move(m) : std::nullopt;
 }
 
-Moments measure(const View& x, const double* weights, Detail detail, bool center,
-                Index rounded_rows) {
-  if (x.rows == 0) return Moments(x.cols, detail == Detail::diagonal);
+Moments measure(const View& x, const double* weights, Detail detail, bool center) {
+  if (x.rows == 0) return Moments(x.cols, detail.kind == Detail::diagonal);
   // Nearly all data is in range as it is, so the scan for its magnitude comes only after a failure.
   for (double unit = 1;;) {
-    std::optional<Moments> m = measure_in_unit(x, weights, detail, center, unit, rounded_rows);
+    std::optional<Moments> m = measure_in_unit(x, weights, detail, center, unit);
     const bool finite = m && m->squares.allFinite() && m->squares.maxCoeff() < 1e280;
     if (finite && m->weight == 0) m->scatter = Matrix();
     if (finite && (unit != 1 || x.adjusted() || (m->unit == 1 && m->squares.maxCoeff() > 1e-200))) {

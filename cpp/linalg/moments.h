@@ -6,14 +6,20 @@
 
 namespace dimfold {
 
-enum class Detail {
-  diagonal,  // only each column's own scatter
-  rounded,   // products in int16, four times as fast as float64; see `noise`
-  exact,     // products in float64, or in exact integers for small whole numbers
-};
-
 // So many rows are rounded as one block, unless fewer are asked for. The noise is in proportion.
 constexpr Index kRoundedRows = 512;
+
+struct Detail {
+  enum Kind {
+    diagonal,  // only each column's own scatter
+    rounded,   // products in int16, four times as fast as float64; see `noise`
+    exact,     // products in float64, or in exact integers for small whole numbers
+  };
+  Detail(Kind kind, Index rounded_rows = kRoundedRows) : kind(kind), rounded_rows(rounded_rows) {}
+
+  Kind kind;
+  Index rounded_rows;
+};
 
 struct Moments {
   Moments() = default;
@@ -48,8 +54,7 @@ struct Moments {
 
 // One pass over x, with no copy of it. `weights` is null, or one per row. NaN or infinity raises
 // std::invalid_argument. To `center`, x must not be adjusted; without it the mean counts as zero.
-Moments measure(const View& x, const double* weights, Detail detail, bool center = true,
-                Index rounded_rows = kRoundedRows);
+Moments measure(const View& x, const double* weights, Detail detail, bool center = true);
 
 // The moments of the columns of dense x and y side by side. Empty where the squares of either are
 // out of range or not finite.

@@ -4,12 +4,10 @@
 #include <array>
 #include <functional>
 
+#include "linalg/accuracy.h"
 #include "linalg/view.h"
 
 namespace dimfold {
-
-// The rounding error of an eigenvalue, as a share of the largest, in each kind of arithmetic.
-constexpr double kDoubleNoise = 16 * kEpsilon, kSingleNoise = 2e-7;
 
 struct Operator {
   Index size;
@@ -21,7 +19,8 @@ struct Operator {
       false;  // the entries themselves are rounded, so deflation leaves the noise as it is
   // The vectors per product that suit a search for few, some and many pairs. Small blocks need
   // fewer vectors in all, and large ones read the matrix less often.
-  std::array<Index, 3> blocks = {8, 8, 8};
+  using Blocks = std::array<Index, 3>;
+  Blocks blocks = {8, 8, 8};
 
   Index block_for(Index count) const { return blocks[(count > 6) + (count > 32)]; }
 
@@ -34,7 +33,7 @@ struct Operator {
 
 // For a matrix given by its lower triangle, which must outlive the operator.
 Operator dense_operator(const Matrix& lower);
-double dense_operator_cost(Index size);
+Operator planned_dense_operator(Index size);  // all but its product
 
 // X'X, in one pass over X per block. With `single`, dense X is multiplied in float32.
 Operator scatter_operator(const View& x, bool single = false);

@@ -2,20 +2,43 @@
 
 #include <stdexcept>
 
+#include "kernels/dispatch.h"
 #include "linalg/product.h"
 #include "linalg/random.h"
+#include "linalg/sweep.h"
 
 namespace dimfold {
 namespace {
 
 constexpr Index kBlockRows = 48;
 
+// A few vectors and a basis that one thread goes through quickly.
+bool suits_sweep(const View& basis, Block<double> block) {
+  return block.rows % kSweepVectors == 0 && block.rows <= 16 && basis.cols >= 64 &&
+         basis.plain<double>() && double(basis.rows) * basis.cols * block.rows < 4e6;
+}
+
+// Returns basis block'. To `remove` those parts, each group of rows is read again from the cache.
+Matrix sweep_basis(const View& basis, Block<double> block, bool remove) {
+  constexpr Index kHeight = 24;
+  Matrix along = Matrix::Zero(basis.rows, block.rows);
+  for (Index i = 0; i < basis.rows; i += kHeight) {
+    const Index rows = std::min(kHeight, basis.rows - i);
+    const Sweep<double> sweep = plain_sweep(basis.middle_rows(i, rows), &along(i, 0), block);
+    kernels().f64.sweep_dots(sweep);
+    if (!remove) continue;
+    along.middleRows(i, rows) *= -1;
+    kernels().f64.sweep_sums(sweep);
+  }
+  return remove ? Matrix(-along) : along;
+}
+
 // One round of Cholesky QR: with B B' = L L', the rows of inverse(L) B are orthonormal up to
 // epsilon times the squared condition. `removed` holds the squares that a projection just took from
 // each row. Returns how much of the rows' length was lost, which bounds that condition.
 double cholesky_round(Block<double> block, const Vector& removed, bool replace, Random& random) {
   const Index b = block.rows;
-  Matrix l = product(block, View(block).transposed()), inverse = Matrix::Identity(b, b);
+  Matrix l = inner_products(block, block), inverse = Matrix::Identity(b, b);
   std::vector<Index> dependent;
   double lost = 0;
   for (Index i = 0; i < b; ++i) {
@@ -54,7 +77,13 @@ void repeat_rounds(const View& basis, Block<double> block, bool projected) {
 
 }  // namespace
 
+Matrix inner_products(const View& rows, Block<double> block) {
+  return suits_sweep(rows, block) ? sweep_basis(rows, block, false)
+                                  : product(rows, View(block).transposed());
+}
+
 Matrix project_out(const View& basis, Block<double> block) {
+  if (suits_sweep(basis, block)) return sweep_basis(basis, block, true).transpose();
   const Matrix along = product(basis, View(block).transposed()).transpose();
   multiply(along, basis, block, Update::subtract);
   return along;

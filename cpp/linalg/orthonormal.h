@@ -4,6 +4,9 @@
 
 namespace dimfold {
 
+// rows block', which is fast for a block of a few rows.
+Matrix inner_products(const View& rows, Block<double> block);
+
 // Gram-Schmidt on the rows from `done` on, given that those before it are orthonormal. A row that
 // depends on those above it is replaced by a random one. There must be no more rows than columns.
 void orthonormalize(Block<double> rows, Index done = 0);

@@ -4,6 +4,7 @@
 
 #include "kernels/dispatch.h"
 #include "linalg/product.h"
+#include "linalg/sweep.h"
 #include "runtime/parallel.h"
 
 namespace dimfold {
@@ -26,19 +27,19 @@ void mirror_strip(Block<T> matrix, Index first, Index width) {
 
 // Cuts the triangle into runs of rows of equal area. add(first, last, sums) adds the product with
 // one run to sums of its own, and `out` gets their total.
-template <class Add>
-void sum_over_runs(Block<double> out, const Add& add) {
-  const Index n = out.cols, stride = padded_stride<double>(n);
+template <class T, class Add>
+void sum_over_runs(Block<T> out, const Add& add) {
+  const Index n = out.cols, stride = padded_stride<T>(n);
   const Index runs = n < 240 ? 1 : n < 1536 ? 2 : 8;
   const auto edge = [&](Index run) {
     return run == runs ? n : Index(n * std::sqrt(double(run) / runs) / kBand + 0.5) * kBand;
   };
-  Buffer<double> storage;
-  const Block<double> all(storage.reserve(runs * out.rows * stride), runs * out.rows, n, stride);
+  Buffer<T> storage;
+  const Block<T> all(storage.reserve(runs * out.rows * stride), runs * out.rows, n, stride);
   const auto sums = [&](Index run) {
     return all.block(run * out.rows, 0, out.rows, edge(run + 1));
   };
-  parallel_for(runs, team_size(runs, 16.0 * n * n * out.rows), [&](Index run, int) {
+  parallel_for(runs, team_size(runs, 2.0 * sizeof(T) * n * n * out.rows), [&](Index run, int) {
     sums(run).eigen().setZero();
     add(edge(run), edge(run + 1), sums(run));
   });
@@ -49,39 +50,38 @@ void sum_over_runs(Block<double> out, const Add& add) {
 
 }  // namespace
 
-void symmetric_times_vector(const Matrix& lower, Index size, const double* x, double* y) {
-  sum_over_runs({y, 1, size, size}, [&](Index first, Index last, Block<double> sums) {
-    kernels().symmetric_product(lower.data(), lower.cols(), first, last, x, sums.data);
+template <class T>
+void symmetric_times_vector(const T* lower, Index stride, Index size, const T* x, T* y) {
+  sum_over_runs<T>({y, 1, size, size}, [&](Index first, Index last, Block<T> sums) {
+    kernels_for<T>().symmetric_product(lower, stride, first, last, x, sums.data);
   });
 }
 
 void symmetric_times_block(const Matrix& lower, const View& in, Block<double> out) {
-  const Index n = lower.rows(), b = in.rows;
-  const Matrix vectors = to_dense(in);
-  if (b == 1) return symmetric_times_vector(lower, n, vectors.data(), out.data);
+  const Index n = lower.rows(), b = round_up(in.rows, kSweepVectors);
+  if (in.rows == 1)
+    return symmetric_times_vector(lower.data(), n, n, to_dense(in).data(), out.data);
+  Matrix vectors = zeros(b, padded_stride<double>(n)), image = allocate(b, n);
+  copy<double>(in, vectors.topLeftCorner(in.rows, n));
   const auto& kernel = kernels().f64;
-  const Packed<double> columns(vectors.transpose());
-  sum_over_runs(out, [&](Index first, Index last, Block<double> sums) {
-    Matrix image(kBand, b);
+  sum_over_runs<double>(image, [&](Index first, Index last, Block<double> sums) {
+    Matrix own(kBand, b), band(kBand, b);
     for (Index row = first; row < last; row += kBand) {
       const Index rows = std::min(kBand, last - row);
-      const Block<double> band = image.topRows(rows);
       double corner[kBand][kBand];
       for (Index i = 0; i < rows; ++i) {
         for (Index j = 0; j <= i; ++j) corner[i][j] = corner[j][i] = lower(row + i, row + j);
       }
-      columns.multiply(corner[0], kBand, row, rows, band, Update::assign);
-      for (Index col = 0; col < row; col += 40 * kBand) {  // a piece that stays in the cache
-        const Index end = std::min(col + 40 * kBand, row);
-        columns.multiply(&lower(row, col), n, col, end - col, band, Update::add);
-        for (Index j = col; j < end; j += kernel.panel_width) {
-          kernel.product({&vectors(0, row), n, 1, &lower(row, j), n, sums.data + j, sums.stride, b,
-                          kernel.panel_width, rows, Update::add});
-        }
-      }
-      sums.eigen().middleCols(row, rows) += band.eigen().transpose();
+      own.topRows(rows) = vectors.middleCols(row, rows).transpose(), band.setZero();
+      kernel.sweep_sums(
+          plain_sweep(View(corner[0], rows, rows, kBand), own.data(), sums.block(0, row, b, rows)));
+      const View tile = lower.block(row, 0, rows, row);
+      kernel.sweep_sums(plain_sweep(tile, own.data(), sums));
+      kernel.sweep_dots(plain_sweep(tile, band.data(), vectors));
+      sums.eigen().middleCols(row, rows) += band.topRows(rows).transpose();
     }
   });
+  out.eigen() = image.topRows(in.rows);
 }
 
 LowerTriangle symmetric_part(const View& x) {
@@ -128,6 +128,8 @@ void multiply_symmetric(const View& a, const View& b, Block<T> out) {
   });
 }
 
+template void symmetric_times_vector(const float*, Index, Index, const float*, float*);
+template void symmetric_times_vector(const double*, Index, Index, const double*, double*);
 template void mirror_lower(Block<float>);
 template void mirror_lower(Block<double>);
 template void multiply_symmetric(const View&, const View&, Block<float>);

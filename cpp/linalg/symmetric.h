@@ -6,7 +6,8 @@
 namespace dimfold {
 
 // y = A x, over the leading `size` rows and columns.
-void symmetric_times_vector(const Matrix& lower, Index size, const double* x, double* y);
+template <class T>
+void symmetric_times_vector(const T* lower, Index stride, Index size, const T* x, T* y);
 
 // out = in A, with one vector in each row.
 void symmetric_times_block(const Matrix& lower, const View& in, Block<double> out);

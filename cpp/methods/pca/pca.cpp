@@ -34,8 +34,7 @@ class DataFit {
         weights_(weights),
         options_(options),
         route_(choose_route(x, weights, options)),
-        moments_(measure(x, weights, starts_with_covariance() ? first_detail() : Detail::diagonal,
-                         true, route_.rounded_rows)),
+        moments_(measure(x, weights, starts_with_covariance() ? first_detail() : Detail::diagonal)),
         standard_(moments_, options),
         request_(options, {options, std::min(x.rows, x.cols), moments_.weight, standard_.trace()}),
         freedom_(moments_.weight - options.center),
@@ -110,18 +109,21 @@ class DataFit {
   bool starts_with_covariance() const {
     return !route_.transposed && route_.pass_budget == 0 && options_.solver != Solver::oja;
   }
-  Detail first_detail() const { return route_.rounded_rows ? Detail::rounded : Detail::exact; }
+  Detail first_detail() const {
+    return route_.rounded_rows ? Detail{Detail::rounded, route_.rounded_rows} : Detail::exact;
+  }
 
   Eigenpairs through_gram() {
     for (Detail detail = first_detail();; detail = Detail::exact) {
       Moments sums = moments_.scatter.size() ? std::exchange(moments_, {})
-                     : route_.transposed ? measure(a_, nullptr, detail, false, route_.rounded_rows)
-                                         : measure(x_, weights_, detail, true, route_.rounded_rows);
+                     : route_.transposed     ? measure(a_, nullptr, detail, false)
+                                             : measure(x_, weights_, detail);
       if (!route_.transposed) standard_.apply(sums);
       auto pairs = sums.noise.size() ? solve_rounded(sums.scatter, sums.noise, a_, request_)
                                      : solve_gram(sums.scatter, request_);
       if (!pairs) continue;
-      sharp_ = !sums.noise.size() && options_.solver == Solver::automatic && !x_.sparse;
+      sharp_ = !sums.noise.size() && !pairs->rounded && options_.solver == Solver::automatic &&
+               !x_.sparse;
       if (options_.leftover && !(route_.transposed && options_.scale))
         leftover_ = leftover_of_gram(sums.scatter, *pairs, standard_.scale(), freedom_,
                                      sums.noise.size() > 0);

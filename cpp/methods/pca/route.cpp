@@ -10,10 +10,13 @@ namespace {
 
 constexpr double kEndless = std::numeric_limits<double>::infinity();
 
-// What a few rows tell of the spectrum. All is false where the data is too small to tell.
+// What a few rows tell of the spectrum. The defaults stand where the data is too small to tell.
 struct Profile {
-  bool flat = false, steep = false;
+  Decay decay = Decay::moderate;
   bool collapses = false;  // next to nothing lies beyond a dozen components
+
+  bool flat() const { return decay == Decay::flat; }
+  bool steep() const { return decay == Decay::steep; }
 };
 
 // For independent centred rows a and b, E (a.b)^2 is the sum of the squared eigenvalues. The
@@ -31,8 +34,8 @@ Profile profile_of(const View& x) {
   inner *= kPairs / inner.trace();
   const double products = inner.squaredNorm() - inner.diagonal().squaredNorm();
   const double concentration = products / (kPairs * (kPairs - 1)) + 1.0 / x.rows;
-  return {is_flat(concentration, std::min(x.rows, x.cols) * (x.cols < 128 ? 2 : 1)),
-          concentration > 0.3, x.cols >= 2 * kPairs && !invert_cholesky(inner, 3e-4)};
+  return {decay_of(concentration, std::min(x.rows, x.cols) * (x.cols < 128 ? 2 : 1)),
+          x.cols >= 2 * kPairs && !invert_cholesky(inner, 3e-4)};
 }
 
 // The longest blocks whose rounding is likely to keep the float32 accuracy with no correction, or
@@ -41,8 +44,8 @@ Profile profile_of(const View& x) {
 Index clean_block(const Profile& profile, Index size, Index length, Index count) {
   double most = 4 * count > length ? 128 : kRoundedRows;
   if (2 * count > length) return 0;
-  if (profile.flat) most = 14.0 * length / size;
-  if (profile.steep) most = std::min(most, double(size) * length / (110 * count));
+  if (profile.flat()) most = 14.0 * length / size;
+  if (profile.steep()) most = std::min(most, double(size) * length / (110 * count));
   if (profile.collapses && 5 * count > size) return 0;
   for (const Index rows : {kRoundedRows, Index{256}, Index{128}, Index{64}}) {
     if (rows <= most) return rows;
@@ -69,7 +72,7 @@ class Planner {
         profile_(profile_of(x)),
         accuracy_(Accuracy::standard(options.single)) {
     const Index limit = std::min(size_, length_);
-    count_ = options.fraction > 0 ? std::min<Index>(limit, profile_.flat ? limit : 32)
+    count_ = options.fraction > 0 ? std::min<Index>(limit, profile_.flat() ? limit : 32)
              : options.count < 0  ? limit
                                   : options.count;
   }
@@ -82,7 +85,7 @@ class Planner {
     }
     const Plan rounded = rounded_sum();
     Plan plan = 1.1 * rounded.cost < exact ? rounded : Plan{exact};
-    plan.cost += 150.0 * size_ * size_ + solve_cost(profile_.flat);
+    plan.cost += 150.0 * size_ * size_ + solve_cost(profile_.decay);
     return plan;
   }
 
@@ -95,30 +98,30 @@ class Planner {
 
   // If the passes turn out to be slow, so will the solve of the Gram matrix be.
   double pass_budget(const Plan& passes, const Plan& gram) const {
-    // On a flat spectrum the residuals stand still at first, which must not be taken for a stall.
-    const double patience = (profile_.flat ? 6 : 3) * passes.cost;
-    return std::max(gram.cost + 2 * (solve_cost(true) - solve_cost(false)), patience);
+    const double slower = 2 * (solve_cost(Decay::flat) - solve_cost(Decay::moderate));
+    return lanczos_budget(passes.cost, gram.cost + slower, profile_.decay);
   }
 
   // Small values would drown in the rounding of float32.
-  bool single_passes() const { return options_.single && !(profile_.steep && count_ > 10); }
+  bool single_passes() const { return options_.single && !(profile_.steep() && count_ > 10); }
 
   bool gram_is_too_large() const {
     return size_ > 4096 && count_ < size_ / 4 && 24.0 * size_ * size_ > usable_memory_bytes();
   }
 
  private:
-  double solve_cost(bool flat) const {
+  double solve_cost(Decay decay) const {
     if (options_.solver == Solver::power)
-      return (flat ? 150.0 : 30.0) * count_ * (3 * dense_operator_cost(size_) + 1e6);
+      return (decay == Decay::flat ? 150.0 : 30.0) * count_ *
+             (2.5 * planned_dense_operator(size_).cost + 1e6);
     return options_.fraction > 0 ? dense_eigen_cost(size_, count_)
-                                 : leading_eigen_cost(size_, count_, accuracy_, flat);
+                                 : leading_eigen_cost(size_, count_, accuracy_, decay);
   }
 
   // Without a clean block, a pass corrects the pairs, which must be few. For float64 with small
   // gaps, one correction is not enough.
   Plan rounded_sum() const {
-    const bool single = options_.single, flat = profile_.flat;
+    const bool single = options_.single, flat = profile_.flat();
     if (options_.mle || x_.sparse || count_ == 0 || size_ <= 12 || elements_ < 1e5)
       return {kEndless};
     const Index clean = single ? clean_block(profile_, size_, length_, count_) : 0;
@@ -126,17 +129,20 @@ class Planner {
     const Index rows = clean ? clean : single && !flat ? 64 : kRoundedRows;
     const double sum =
         elements_ * (0.28 * size_ + (single ? 25 : 55) + (8.0 * size_ + 1500) / rows);
-    const double correction = clean ? 0 : elements_ * (5.0 * count_ + 60) + solve_cost(flat);
+    const double correction =
+        clean ? 0 : elements_ * (5.0 * count_ + 60) + solve_cost(profile_.decay);
     // Rounded left vectors give components that must be made orthogonal.
     const double checks = (200.0 + (transposed_ && single ? 2 * length_ : 0)) * count_ * count_;
-    return {sum + correction + checks, rows};
+    // On a steep spectrum the check fails now and then, and the solve is lost.
+    const double risk = profile_.steep() ? solve_cost(Decay::steep) / 4 : 0;
+    return {sum + correction + checks + risk, rows};
   }
 
   Plan passes_along(bool transposed) const {
     const Operator op = scatter_operator(transposed ? x_.transposed() : x_, single_passes());
-    const double effort = options_.solver == Solver::power ? 40 : profile_.steep ? 0.75 : 1;
+    const double effort = options_.solver == Solver::power ? 40 : 1;
     const double around = x_.sparse ? 0 : elements_ * (15 + transposed * (15 + 2.0 * count_));
-    return {effort * lanczos_cost(op, count_, accuracy_, profile_.flat) + around, 0, transposed};
+    return {effort * lanczos_cost(op, count_, accuracy_, profile_.decay) + around, 0, transposed};
   }
 
   const View& x_;
@@ -155,7 +161,7 @@ Route choose_route(const View& x, bool weighted, const PcaOptions& options) {
   const Solver solver = options.solver;
   const bool transposed =
       solver == Solver::gram_eigh || (solver != Solver::covariance_eigh && x.rows < x.cols);
-  if (solver == Solver::randomized) return {transposed, 0, kEndless};
+  if (solver == Solver::randomized) return {transposed, 0, kEndless, transposed, options.single};
   if (solver == Solver::oja) return {transposed, 0};
   const bool dense =
       solver != Solver::automatic && solver != Solver::power && solver != Solver::krylov;

@@ -12,7 +12,7 @@ struct Route {
   // start with that, and infinite never to form it.
   double pass_budget = 0;
   bool transposed_passes = transposed;  // they are faster along the rows as they are stored
-  bool single_passes = true;            // float32 may be tried
+  bool single_passes = false;           // float32 may be tried
 };
 
 Route choose_route(const View& x, bool weighted, const PcaOptions& options);

@@ -138,9 +138,8 @@ Eigenpairs solve_by_passes(const View& a, const Request& request, double budget,
       if (a.row_scale[i] > 1e30) return false;
     return true;
   }();
-  const bool single = try_single && request.options.single && !a.sparse && in_range &&
-                      request.selection.fixed() && request.options.solver != Solver::power &&
-                      request.accuracy.residual > 1e-6;
+  const bool single = try_single && !a.sparse && in_range && request.selection.fixed() &&
+                      request.options.solver != Solver::power && request.accuracy.residual > 1e-6;
   Eigenpairs pairs = solve_operator(scatter_operator(a, single), request, budget);
   const Index count = pairs.vectors.rows();
   if (!single || !pairs.converged || count == 0) return pairs;
