@@ -194,14 +194,22 @@ template <class T>
 T magnitude(const T* tile, Index stride, Index rows, Index cols) {
   using Bits = decltype(Vec<T>{} < Vec<T>{});
   const Bits unsigned_part = ~(Bits)broadcast(T(-0.0));
-  Bits most{};
+  constexpr int lanes = kLanes<T>, ways = 4;
+  Bits partial[ways] = {};
+  const auto meet = [&](Bits& most, Vec<T> values) {
+    const Bits bits = (Bits)values & unsigned_part;
+    most = bits > most ? bits : most;
+  };
   if (stride == cols) cols *= rows, rows = 1;
-  for (Index i = 0; i < rows; ++i) {
-    for (Index j = 0; j < cols; j += kLanes<T>) {
-      const Bits bits = (Bits)load_first(tile + i * stride + j, cols - j) & unsigned_part;
-      most = bits > most ? bits : most;
+  for (Index i = 0; i < rows; ++i, tile += stride) {
+    Index j = 0;
+    for (; j + ways * lanes <= cols; j += ways * lanes) {
+      DIMFOLD_UNROLL for (int w = 0; w < ways; ++w) meet(partial[w], load(tile + j + w * lanes));
     }
+    for (; j < cols; j += lanes) meet(partial[0], load_first(tile + j, cols - j));
   }
+  Bits most = partial[0];
+  DIMFOLD_UNROLL for (int w = 1; w < ways; ++w) meet(most, (Vec<T>)partial[w]);
   for (int i = 1; i < kLanes<T>; ++i) most[0] = most[i] > most[0] ? most[i] : most[0];
   return ((Vec<T>)most)[0];
 }

@@ -6,6 +6,14 @@
 #include "runtime/parallel.h"
 
 namespace dimfold {
+namespace {
+
+template <class T>
+bool is_finite(const T* tile, Index stride, Index rows, Index cols) {
+  return std::isfinite(kernels_for<T>().magnitude(tile, stride, rows, cols));
+}
+
+}  // namespace
 
 template <class T>
 struct AffineMap::Form {
@@ -100,7 +108,7 @@ template <class T>
 bool AffineMap::finish(const Form<T>& form, Block<T> z) const {
   if (z.cols == 0) return false;
   if (z.rows > 1 && z.cols <= 32 && !half_ && !normalize_) {
-    return std::isfinite(kernels_for<T>().magnitude(z.data, z.stride, z.rows, z.cols));
+    return is_finite(z.data, z.stride, z.rows, z.cols);
   }
   bool finite = true;
   for (Index i = 0; i < z.rows; ++i) {
@@ -157,9 +165,9 @@ void AffineMap::apply(const View& x, Block<T> z) const {
   }
   View rows = x;
   rows.shift = f.centre, rows.col_scale = f.input_scale;
-  // NaN is looked for in the outputs, unless the inputs are far fewer.
-  const bool checked = 4 * inputs() <= outputs() && !half_ && !normalize_;
-  if (checked) require_finite(x);
+  // NaN is looked for in the outputs, unless the inputs are fewer and as easy to read.
+  const bool by_inputs = inputs() <= outputs() && (inputs() <= 32 || 4 * inputs() <= outputs()) &&
+                         x.plain<T>() && x.contiguous() && !half_ && !normalize_;
   std::atomic<bool> finite{true};
   const double row_operations = 2.0 * (inputs() + 8) * (outputs() + 8);
   // Long runs keep the prefetcher busy, and keep two threads from faulting in the same page.
@@ -169,7 +177,9 @@ void AffineMap::apply(const View& x, Block<T> z) const {
   parallel_ranges(x.rows, grain, row_operations * x.rows / 2, [&](Index first, Index count) {
     const Block<T> out = z.middle_rows(first, count);
     f.weights.multiply(rows.middle_rows(first, count), out, Update::assign, f.early_bias());
-    if (!checked && !finish(f, out)) finite = false;
+    if (!(by_inputs ? is_finite(x.plain<T>() + first * x.cols, x.cols, count, x.cols)
+                    : finish(f, out)))
+      finite = false;
   });
   if (!finite) require_finite(x);
 }
