@@ -170,6 +170,16 @@ def _calls(library: Any, case: Case, data: list[Any]) -> dict[str, Call]:
     return {**calls, "fit_transform": lambda: make().fit_transform(*data)}
 
 
+def _at_the_same_loss(theirs: Any, x: Any) -> float:
+    """The ratio for NMF with about the fewest iterations that reach scikit-learn's loss."""
+    for steps in (1, 2, 3, 5, 8, 12, 20, 30, 50, 80, 120, 200):
+        ours = dimfold.NMF(theirs.n_components, max_iter=steps, **_SEEDED)
+        if ours.fit(x).reconstruction_err_ <= theirs.reconstruction_err_:
+            break
+    clocks = interleave({"ours": partial(ours.fit, x), "theirs": partial(theirs.fit, x)}, 5)
+    return clocks["theirs"].median() / clocks["ours"].median()
+
+
 def _shortfall(case: Case, data: list[Any]) -> str:
     """How much worse scikit-learn's fit is, for the methods in which it may stop short."""
     if case.estimator not in ("PCA", "TruncatedSVD", "NMF"):
@@ -180,7 +190,8 @@ def _shortfall(case: Case, data: list[Any]) -> str:
         for library in (dimfold, kind.module)
     )
     if case.estimator == "NMF":
-        return f"its error is {theirs.reconstruction_err_ / ours.reconstruction_err_:.3g} x ours"
+        worse = theirs.reconstruction_err_ / ours.reconstruction_err_
+        return f"its error is {worse:.3g} x ours; {_at_the_same_loss(theirs, data[0]):.2f} at its loss"
     kept, best = (np.sum(model.singular_values_**2, dtype=float) for model in (theirs, ours))
     return f"it misses {1 - kept / best:.1e} of the variance"
 

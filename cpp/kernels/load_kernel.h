@@ -214,26 +214,28 @@ T magnitude(const T* tile, Index stride, Index rows, Index cols) {
   return ((Vec<T>)most)[0];
 }
 
-// A lone row has no use for squares.
+// Rows that are lone, or converted one by one anyway, have no use for squares.
 template <class T>
-void load_row(const Load<T>& l) {
-  store(l.out + (l.cols - 1) / kLanes<T> * kLanes<T>, Vec<T>{});
-  kConverters<T>[int(l.dtype)](l.source, l.col_bytes, l.cols, l.out);
-  if (l.high) subtract(l.out, l.high, l.cols, l.out);
-  if (l.low) subtract(l.out, l.low, l.cols, l.out);
+void load_rows(const Load<T>& l) {
+  for (Index i = 0; i < l.rows; ++i) {
+    T* const out = l.out + i * l.out_row;
+    store(out + (l.cols - 1) / kLanes<T> * kLanes<T>, Vec<T>{});
+    kConverters<T>[int(l.dtype)](l.source + i* l.row_bytes, l.col_bytes, l.cols, out);
+    if (l.high) subtract(out, l.high, l.cols, out);
+    if (l.low) subtract(out, l.low, l.cols, out);
+  }
 }
 
 template <class T>
 void load_tile(const Load<T>& l) {
   if (l.rows == 0 || l.cols == 0) return;
-  if (l.rows == 1 && l.cols <= l.panel_width && !l.shift_by_row && !l.row_scale && !l.col_scale) {
-    return load_row(l);
-  }
   bool down =
       l.cols == 1 || (__builtin_labs(l.row_bytes) < __builtin_labs(l.col_bytes) && l.rows > 1);
   // Short, separate lines that need converting are read across instead, in far fewer runs.
   const Index step = down ? l.row_bytes : l.col_bytes, length = down ? l.rows : l.cols;
   const bool direct = step == (l.dtype == Dtype::f32 ? 4 : l.dtype == Dtype::f64 ? 8 : -1);
+  const bool simple = l.cols <= l.panel_width && !l.shift_by_row && !l.row_scale && !l.col_scale;
+  if (simple && (l.rows == 1 || (!down && !direct && l.cols >= 64))) return load_rows(l);
   const bool joined = (down ? l.col_bytes : l.row_bytes) == length * step;
   down ^= !direct && !joined && length < 16 && (down ? l.cols : l.rows) > length;
   down ? load_lines<true>(l) : load_lines<false>(l);

@@ -79,14 +79,20 @@ void descend(const Descent<T>& d, Index sweeps) {
 
 template <class T>
 double objective(const Descent<T>& d) {
+  constexpr int R = 4;  // sums at once, which hides their latency
   double total = 0;
   for (Index col = 0; col < d.cols; col += kLanes<T>) {
-    for (Index i = 0; i < d.rank; ++i) {
-      Vec<T> slope[1][1];
-      d.own_grams ? downhill<true>(d, {i}, col, slope) : downhill<false>(d, {i}, col, slope);
-      const Vec<T> f = load(d.factor + i * d.factor_row + col);
-      const Vec<T> b = load(d.cross + i * d.cross_row + col);
-      total += lane_sum(f * (d.l1 + (d.l2 * f - slope[0][0] - b) / 2));
+    for (Index first = 0; first < d.rank; first += R) {
+      Index rows[R];
+      DIMFOLD_UNROLL for (int r = 0; r < R; ++r) rows[r] = least(first + r, d.rank - 1);
+      Vec<T> slopes[R][1], terms{};
+      d.own_grams ? downhill<true>(d, rows, col, slopes) : downhill<false>(d, rows, col, slopes);
+      DIMFOLD_UNROLL for (int r = 0; r < R; ++r) {
+        const Vec<T> f = load(d.factor + rows[r] * d.factor_row + col);
+        const Vec<T> b = load(d.cross + rows[r] * d.cross_row + col);
+        if (first + r < d.rank) terms += f * (d.l1 + (d.l2 * f - slopes[r][0] - b) / 2);
+      }
+      total += lane_sum(terms);
     }
   }
   return total;
