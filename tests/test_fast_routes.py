@@ -262,6 +262,30 @@ def test_two_views_of_different_bytes(kinds):
     assert_close(dimfold.CCA(2).fit(x, y).correlations_, expected, 1e-10)
 
 
+@pytest.mark.kernels
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("k", [5, 70])
+@pytest.mark.parametrize(
+    ("kind", "base", "stray"),
+    [
+        ("uint8", 0, 1),
+        ("int8", -100, 1),
+        ("int64", 500, 1),
+        ("float32", 0, 1),
+        ("float64", 9, 0.5),
+        ("int32", 0, 10**9),
+    ],
+)
+def test_wide_whole_numbers(kind, base, stray, k, order):
+    X = np.asarray(
+        base + np.random.default_rng(0).binomial(2, uniform()[:, 0], (70, N)), kind, order
+    )
+    X[33, 1] = stray  # where no sample looks
+    assert_accurate(PCA(k, svd_solver="auto" if k > 5 else "gram_eigh").fit(X), X)
+    plain = dimfold.TruncatedSVD(5, algorithm="gram_eigh").fit(X).singular_values_
+    assert_close(plain, np.linalg.svd(X.astype(float), compute_uv=False)[:5], 1e-5)
+
+
 # The dense eigensolver turns to float32 once what is left of the matrix is level enough.
 RANKS = np.arange(1.0, 401)
 LEVEL_RESTS = {

@@ -12,8 +12,8 @@ namespace {
 using Mode = GramBuilder::Mode;
 
 // Whether a sample of the rows suits Mode::whole or Mode::bytes.
-bool seems_to_fit(const View& x, bool weighted, Mode mode) {
-  if (weighted || x.adjusted() || x.sparse || x.cols < 32) return false;
+bool seems_to_fit(const View& x, Mode mode) {
+  if (x.adjusted() || x.sparse || x.cols < 32) return false;
   if (size_of(x.dtype) == 1 || x.rows < 256) return size_of(x.dtype) == 1;
   const double high = mode == Mode::bytes ? 255 : GramBuilder::kLargestWhole / 2,
                low = mode == Mode::bytes ? 0 : -high;
@@ -63,19 +63,26 @@ Moments sum_runs(const Columns& x, const double* weights, Mode mode, bool center
   return total;
 }
 
+// Empty unless every entry is a small whole number.
+std::optional<Moments> sum_whole(const Columns& x, bool center) {
+  for (const Mode mode : {Mode::bytes, Mode::whole}) {
+    if (!seems_to_fit(x.left, mode) || (x.right.cols && !seems_to_fit(x.right, mode))) continue;
+    try {
+      return sum_runs(x, nullptr, mode, center);
+    } catch (const GramBuilder::NotWhole&) {  // the sample misled
+    }
+  }
+  return {};
+}
+
 // The sums are taken about a row of the data. Empty if the squares overflow or are not finite.
 std::optional<Moments> sum_rows(const Columns& x, const double* weights, Detail detail, bool center,
                                 double unit = 1) {
   Columns rows = x;
   if (unit != 1) rows.left = x.left.scaled_columns(Vector::Constant(x.cols(), unit));
   try {
-    for (const Mode mode : {Mode::bytes, Mode::whole}) {
-      if (detail.kind == Detail::diagonal || !seems_to_fit(rows.left, weights, mode)) continue;
-      if (x.right.cols && !seems_to_fit(x.right, weights, mode)) continue;
-      try {
-        return sum_runs(x, nullptr, mode, center);
-      } catch (const GramBuilder::NotWhole&) {  // the sample misled
-      }
+    if (detail.kind != Detail::diagonal && !weights && unit == 1) {
+      if (auto whole = sum_whole(x, center)) return whole;
     }
     Vector origin = Vector::Zero(x.cols());
     if (center) {
@@ -165,7 +172,30 @@ std::optional<Moments> measure_in_unit(const View& x, const double* weights, Det
 
 }  // namespace
 
-bool sums_as_whole(const View& x, bool weighted) { return seems_to_fit(x, weighted, Mode::whole); }
+bool sums_as_whole(const View& x, bool weighted) {
+  return !weighted && seems_to_fit(x, Mode::whole);
+}
+
+// Centring takes a_i + a_j from entry (i, j), where a is the mean of each row less half the mean of
+// all. The first round takes whole numbers, which is exact, and leaves only fractions to round.
+Matrix whole_row_products(const View& x, bool center) {
+  std::optional<Moments> sums = sum_whole({x.transposed()}, false);
+  if (!sums) return {};
+  Matrix& gram = sums->scatter;
+  const Index n = x.rows;
+  for (int round = 0; center && round < 2; ++round) {
+    Vector means = Vector::Zero(n);
+    for (Index i = 0; i < n; ++i) {
+      means.head(i) += gram.row(i).head(i);
+      means[i] += gram.row(i).head(i + 1).sum();
+    }
+    means = (means.array() - means.mean() / 2) / n;
+    if (round == 0) means = means.array().round();
+    for (Index i = 0; i < n; ++i)
+      gram.row(i).head(i + 1).array() -= means[i] + means.head(i + 1).transpose().array();
+  }
+  return std::move(gram);
+}
 
 std::optional<Moments> measure_jointly(const View& x, const View& y, Detail detail) {
   std::optional<Moments> m = sum_rows({x, y}, nullptr, detail, true);

@@ -64,6 +64,10 @@ std::optional<Moments> measure_jointly(const View& x, const View& y, Detail deta
 // tries to sum it in exact integers, at the speed of Detail::rounded.
 bool sums_as_whole(const View& x, bool weighted);
 
+// The lower triangle of X X' from exact integer sums, where X is x less its mean row if `center`.
+// Empty unless x holds only small whole numbers.
+Matrix whole_row_products(const View& x, bool center);
+
 // The `unit` for data whose deviations have about this magnitude.
 inline double unit_for(double magnitude) {
   return magnitude > 1e-100 && magnitude < 1e100 ? 1 : unit_scale(magnitude);

@@ -56,25 +56,27 @@ void staged_pass(const View& x, const View& in, Block<double> out) {
 }
 
 template <class T>
-Operator dense_scatter(const View& x) {
+Operator planned_dense_scatter(const View& x) {
   constexpr bool single = sizeof(T) == 4;
-  std::optional<SweptScatter<T>> sweep;
-  if (is_sweepable<T>(x)) sweep.emplace(x);
-  const auto apply = [x, sweep](const View& in, Block<double> out) {
-    sweep&& in.rows <= 3 * kSweepVectors ? (*sweep)(in, out) : staged_pass<T>(x, in, out);
-  };
   const double elements = double(x.rows) * x.cols;
-  const double cost = sizeof(T) * elements *
-                      (sweep              ? (is_distant(x) ? 0.95 : 0.82)
-                       : x.down_columns() ? 1.4
-                                          : 1.1);
-  Operator op{x.cols, apply, cost, single ? kSingleNoise : kDoubleNoise};
-  if (sweep) {
+  Operator op{x.cols, {}, sizeof(T) * elements, single ? kSingleNoise : kDoubleNoise};
+  if (is_sweepable<T>(x)) {
+    op.cost *= is_distant(x) ? 0.95 : 0.82;
     op.blocks = is_distant(x) ? Operator::Blocks{4, 8, 8} : Operator::Blocks{4, 4, 4};
-  } else if (single && elements > 3e6) {
-    op.blocks.fill(16);  // a whole vector register repays the larger basis
+  } else {
+    op.cost *= x.down_columns() ? 1.4 : 1.1;
+    if (single && elements > 3e6) op.blocks.fill(16);  // a whole register repays the larger basis
   }
   return op;
+}
+
+template <class T>
+Operator::Apply dense_pass(const View& x) {
+  std::optional<SweptScatter<T>> sweep;
+  if (is_sweepable<T>(x)) sweep.emplace(x);
+  return [x, sweep](const View& in, Block<double> out) {
+    sweep&& in.rows <= 3 * kSweepVectors ? (*sweep)(in, out) : staged_pass<T>(x, in, out);
+  };
 }
 
 void sparse_pass(const View& x, const View& in, Block<double> out) {
@@ -99,11 +101,20 @@ Operator dense_operator(const Matrix& lower) {
   return op;
 }
 
+Operator planned_scatter_operator(const View& x, bool single) {
+  if (x.sparse) return {x.cols, {}, 24.0 * x.sparse->entries() + 200.0 * (x.rows + x.cols)};
+  return single && x.exact_in_float() ? planned_dense_scatter<float>(x)
+                                      : planned_dense_scatter<double>(x);
+}
+
 Operator scatter_operator(const View& x, bool single) {
-  if (!x.sparse)
-    return single && x.exact_in_float() ? dense_scatter<float>(x) : dense_scatter<double>(x);
-  return {x.cols, [x](const View& in, Block<double> out) { sparse_pass(x, in, out); },
-          24.0 * x.sparse->entries() + 200.0 * (x.rows + x.cols)};
+  Operator op = planned_scatter_operator(x, single);
+  if (x.sparse) {
+    op.apply = [x](const View& in, Block<double> out) { sparse_pass(x, in, out); };
+  } else {
+    op.apply = op.noise == kSingleNoise ? dense_pass<float>(x) : dense_pass<double>(x);
+  }
+  return op;
 }
 
 }  // namespace dimfold

@@ -10,16 +10,19 @@
 namespace dimfold {
 
 struct Operator {
+  using Apply = std::function<void(const View& in, Block<double> out)>;
+  using Blocks = std::array<Index, 3>;
+
   Index size;
   // out = in A, with one vector in each row.
-  std::function<void(const View& in, Block<double> out)> apply;
+  Apply apply;
   double cost;  // per vector, in float64 kernel operations
   double noise = kDoubleNoise;
-  bool stored =
-      false;  // the entries themselves are rounded, so deflation leaves the noise as it is
+  // Whether the entries themselves are rounded, so that deflation leaves the noise as it is.
+  bool stored = false;
   // The vectors per product that suit a search for few, some and many pairs. Small blocks need
   // fewer vectors in all, and large ones read the matrix less often.
-  using Blocks = std::array<Index, 3>;
+
   Blocks blocks = {8, 8, 8};
 
   Index block_for(Index count) const { return blocks[(count > 6) + (count > 32)]; }
@@ -33,9 +36,12 @@ struct Operator {
 
 // For a matrix given by its lower triangle, which must outlive the operator.
 Operator dense_operator(const Matrix& lower);
-Operator planned_dense_operator(Index size);  // all but its product
 
 // X'X, in one pass over X per block. With `single`, dense X is multiplied in float32.
 Operator scatter_operator(const View& x, bool single = false);
+
+// The same two without `apply`, for a cost model.
+Operator planned_dense_operator(Index size);
+Operator planned_scatter_operator(const View& x, bool single);
 
 }  // namespace dimfold

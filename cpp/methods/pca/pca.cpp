@@ -113,10 +113,16 @@ class DataFit {
     return route_.rounded_rows ? Detail{Detail::rounded, route_.rounded_rows} : Detail::exact;
   }
 
+  Moments row_products(Detail detail) const {
+    Moments whole;
+    if (!weights_ && !a_.row_scale) whole.scatter = whole_row_products(x_, options_.center);
+    return whole.scatter.size() ? std::move(whole) : measure(a_, nullptr, detail, false);
+  }
+
   Eigenpairs through_gram() {
     for (Detail detail = first_detail();; detail = Detail::exact) {
       Moments sums = moments_.scatter.size() ? std::exchange(moments_, {})
-                     : route_.transposed     ? measure(a_, nullptr, detail, false)
+                     : route_.transposed     ? row_products(detail)
                                              : measure(x_, weights_, detail);
       if (!route_.transposed) standard_.apply(sums);
       auto pairs = sums.noise.size() ? solve_rounded(sums.scatter, sums.noise, a_, request_)

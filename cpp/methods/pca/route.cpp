@@ -78,7 +78,8 @@ class Planner {
   }
 
   Plan gram(bool weighted) const {
-    const bool whole = !transposed_ && sums_as_whole(x_, weighted);
+    const bool whole = transposed_ ? !options_.scale && sums_as_whole(x_.transposed(), weighted)
+                                   : sums_as_whole(x_, weighted);
     double exact = elements_ * (whole ? 0.3 * size_ + 30 : size_ + 40.0);
     if (x_.sparse && x_.sparse->by_rows && !transposed_) {
       exact = std::min(exact, 100 * square(double(x_.sparse->entries())) / x_.rows);
@@ -139,7 +140,8 @@ class Planner {
   }
 
   Plan passes_along(bool transposed) const {
-    const Operator op = scatter_operator(transposed ? x_.transposed() : x_, single_passes());
+    const Operator op =
+        planned_scatter_operator(transposed ? x_.transposed() : x_, single_passes());
     const double effort = options_.solver == Solver::power ? 40 : 1;
     const double around = x_.sparse ? 0 : elements_ * (15 + transposed * (15 + 2.0 * count_));
     return {effort * lanczos_cost(op, count_, accuracy_, profile_.decay) + around, 0, transposed};
