@@ -85,7 +85,7 @@ struct Sweep {
   const void* tile;
   bool single;  // whether it holds float32, whatever T is
   Index stride, rows, cols;
-  const T* high;  // by column, or by row
+  const T* high;  // by column, or by row; it may be null for a tile of T
   bool shift_by_row;
   Index vectors;  // a multiple of kSweepVectors
   T* by_row;      // rows x vectors

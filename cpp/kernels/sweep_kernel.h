@@ -10,26 +10,34 @@ namespace dimfold::DIMFOLD_ISA {
 constexpr int kSweepSums = kTileRows >= 6 ? 24 : kTileRows == 4 ? 12 : 8;
 constexpr int kMostVectors = kSweepSums / 24 * kSweepVectors + kSweepVectors;
 
+enum class Shift { none, row, column };
+
+// What to subtract from `count` entries that start at (row, col).
+template <Shift By, class T>
+DIMFOLD_INLINE Vec<T> shift_at(const T* high, Index row, Index col, Index count) {
+  if constexpr (By == Shift::none) return Vec<T>{};
+  return By == Shift::row ? broadcast(high[row]) : load_first(high + col, count);
+}
+
 template <int Lines>
 DIMFOLD_INLINE void advance_by(Prefetch& stream) {
   if (!stream.step) return;
   DIMFOLD_UNROLL for (int i = 0; i < (Lines * kVectorBytes + 127) / 128; ++i) advance(stream);
 }
 
-template <int Rows, int Vectors, bool ByRow, class S, class T>
+template <int Rows, int Vectors, Shift By, class S, class T>
 void dots_of_rows(const Sweep<T>& s, Index row, Index first, Index last, Index vector) {
   const Index stride = s.stride, vector_stride = s.vector_stride;
   const S* const tile = static_cast<const S*>(s.tile) + row * stride;
-  const T* const high = s.high + (ByRow ? row : 0);
-  const T* const factors = s.by_column + vector * vector_stride;
+  const T *const high = s.high, *const factors = s.by_column + vector * vector_stride;
   Prefetch ahead = *s.prefetch;
   Vec<T> sums[Rows * Vectors] = {};
   const auto step = [&](Index j, Index count) __attribute__((always_inline)) {
     advance_by<Rows>(ahead);
     Vec<T> entries[Rows];
     DIMFOLD_UNROLL for (int i = 0; i < Rows; ++i) {
-      entries[i] = load_first_as<T>(tile + i * stride + j, count) -
-                   (ByRow ? broadcast(high[i]) : load_first(high + j, count));
+      entries[i] =
+          load_first_as<T>(tile + i * stride + j, count) - shift_at<By>(high, row + i, j, count);
     }
     DIMFOLD_UNROLL for (int v = 0; v < Vectors; ++v) {
       Vec<T> factor = load_first(factors + v * vector_stride + j, count);
@@ -56,7 +64,7 @@ void dots_of_rows(const Sweep<T>& s, Index row, Index first, Index last, Index v
 }
 
 // `count` is the number of columns in the last of the strip's vectors.
-template <int Width, int Vectors, bool ByRow, class S, class T>
+template <int Width, int Vectors, Shift By, class S, class T>
 DIMFOLD_INLINE void sums_of_strip(const Sweep<T>& s, Index col, Index count, Index vector) {
   constexpr int lanes = kLanes<T>;
   const Index stride = s.stride, rows = s.rows, vectors = s.vectors;
@@ -69,11 +77,14 @@ DIMFOLD_INLINE void sums_of_strip(const Sweep<T>& s, Index col, Index count, Ind
   Vec<T> sums[Vectors][Width] = {};
   for (Index i = 0; i < rows; ++i, tile += stride, factors += vectors) {
     advance_by<Width>(ahead);
-    const T* high = s.high + (ByRow ? i : col);
+    const T* high = s.high;
     asm("" : "+r"(high));  // read afresh, for there is no register to keep it in
     Vec<T> entries[Width];
     DIMFOLD_UNROLL for (int w = 0; w < Width; ++w) {
-      entries[w] = part(tile, w) - (ByRow ? broadcast(*high) : part(high, w));
+      // The solvers' own matrices have no shift, and no stream that could follow their triangles.
+      if constexpr (By == Shift::none) prefetch(tile, (Width + w) * lanes);
+      entries[w] =
+          part(tile, w) - shift_at<By>(high, i, col + w * lanes, w < Width - 1 ? lanes : count);
     }
     DIMFOLD_UNROLL for (int v = 0; v < Vectors; ++v) {
       const Vec<T> factor = broadcast(factors[v]);
@@ -90,38 +101,40 @@ DIMFOLD_INLINE void sums_of_strip(const Sweep<T>& s, Index col, Index count, Ind
   }
 }
 
-template <int Vectors, bool ByRow, class S, class T>
+template <int Vectors, Shift By, class S, class T>
 struct SweepGroup {
   static void dots(const Sweep<T>& s, Index vector, Index first, Index last) {
     for_each_group<kSweepSums / Vectors>(s.rows, [&](Index row, auto rows) {
-      dots_of_rows<rows.value, Vectors, ByRow, S>(s, row, first, last, vector);
+      dots_of_rows<rows.value, Vectors, By, S>(s, row, first, last, vector);
     });
   }
   static void sums(const Sweep<T>& s, Index vector) {
     constexpr int lanes = kLanes<T>;
     for_each_group<kSweepSums / Vectors>(s.cols / lanes, [&](Index strip, auto width) {
-      sums_of_strip<width.value, Vectors, ByRow, S>(s, strip * lanes, lanes, vector);
+      sums_of_strip<width.value, Vectors, By, S>(s, strip * lanes, lanes, vector);
     });
     if (const Index rest = s.cols % lanes)
-      sums_of_strip<1, Vectors, ByRow, S>(s, s.cols - rest, rest, vector);
+      sums_of_strip<1, Vectors, By, S>(s, s.cols - rest, rest, vector);
   }
 };
 
 // Calls visit(group, vector) with the SweepGroup that suits the vectors from that one on.
-template <class S, bool ByRow, class T, class Visit>
+template <class S, Shift By, class T, class Visit>
 DIMFOLD_INLINE void visit_groups(const Sweep<T>& s, const Visit& visit) {
   Index vector = 0;
   for (; vector + kMostVectors <= s.vectors; vector += kMostVectors)
-    visit(SweepGroup<kMostVectors, ByRow, S, T>{}, vector);
-  if (vector < s.vectors) visit(SweepGroup<kSweepVectors, ByRow, S, T>{}, vector);
+    visit(SweepGroup<kMostVectors, By, S, T>{}, vector);
+  if (vector < s.vectors) visit(SweepGroup<kSweepVectors, By, S, T>{}, vector);
 }
 
 template <class T, class Visit>
 DIMFOLD_INLINE void visit_groups(const Sweep<T>& s, const Visit& visit) {
+  constexpr Shift row = Shift::row, column = Shift::column;
+  if (!s.high) return visit_groups<T, Shift::none>(s, visit);
   if (s.single)
-    return s.shift_by_row ? visit_groups<float, true>(s, visit)
-                          : visit_groups<float, false>(s, visit);
-  s.shift_by_row ? visit_groups<T, true>(s, visit) : visit_groups<T, false>(s, visit);
+    return s.shift_by_row ? visit_groups<float, row>(s, visit)
+                          : visit_groups<float, column>(s, visit);
+  s.shift_by_row ? visit_groups<T, row>(s, visit) : visit_groups<T, column>(s, visit);
 }
 
 // A piece of the vectors stays in the first cache for all rows.

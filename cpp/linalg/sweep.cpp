@@ -8,15 +8,14 @@
 namespace dimfold {
 
 Sweep<double> plain_sweep(const View& tile, double* by_row, Block<double> by_column) {
-  static constexpr double kNoShift[48] = {};
   thread_local Prefetch still{};
   return {tile.data,
           false,
           tile.row_bytes / Index{sizeof(double)},
           tile.rows,
           tile.cols,
-          kNoShift,
-          true,
+          nullptr,
+          false,
           by_column.rows,
           by_row,
           by_column.data,

@@ -5,7 +5,7 @@
 
 namespace dimfold {
 
-// For a tile of at most 48 rows that needs no shift.
+// For a float64 tile that needs no shift.
 Sweep<double> plain_sweep(const View& tile, double* by_row, Block<double> by_column);
 
 // Whether x is stored as T or float, in rows that are long enough, and is at most shifted.
