@@ -1,4 +1,4 @@
-#include <numeric>
+#include <utility>
 
 #include "linalg/iterative.h"
 #include "linalg/orthonormal.h"
@@ -9,7 +9,54 @@
 namespace dimfold {
 namespace {
 
-constexpr Index kNever = std::numeric_limits<Index>::max();
+// When to test for convergence. A test solves the projected problem, which can cost many steps.
+class Schedule {
+ public:
+  Schedule(const Iteration& iteration, Index block)
+      : count_(iteration.count),
+        budget_(iteration.budget),
+        promising_(count_ >= kMany ? count_ + 4 * block : kNever),
+        ahead_(iteration.start.rows ? 0 : std::numeric_limits<double>::infinity()) {}
+
+  void spend(double operations) { spent_ += last_step_ = operations; }
+
+  // A restart tests anyway.
+  bool is_due(Index size, Index steps_to_restart) const {
+    const double cost = dense_eigen_cost(size, count_);
+    if (steps_to_restart <= 2 && cost > last_step_) return false;
+    const bool far = count_ >= kMany && 3 * settled_ < 2 * count_;
+    return size >= promising_ ||
+           spent_ - tested_at_ >= std::clamp(0.7 * ahead_, cost / 4, (far ? 12 : 4) * cost);
+  }
+
+  // Takes in a failed test, and says whether the budget may still do. `excess` is the logarithm of
+  // the worst residual over its bound, and `settled` counts the leading pairs within theirs.
+  bool goes_on(Index size, double excess, Index settled, bool restarts) {
+    // Convergence only speeds up, so the rate so far gives a bound from above.
+    ahead_ = excess * (spent_ - tested_at_) / std::max(excess_ - excess, 1e-3);
+    if (spent_ > budget_ || (tested_at_ > 0 && spent_ > budget_ / 3 && ahead_ > 2 * budget_))
+      return false;
+    tested_at_ = spent_ += dense_eigen_cost(size, count_), excess_ = excess, settled_ = settled;
+    // Until the first restart, pairs settle from the top down at a steady pace.
+    const bool paced = !restarts && promising_ != kNever && 8 * settled >= count_;
+    promising_ =
+        paced ? size + std::clamp(size * (count_ - settled) * 5 / (6 * settled), size / 8, size / 2)
+              : kNever;
+    return true;
+  }
+
+  double progress() const { return 1 / (1 + ahead_ / spent_); }
+
+ private:
+  static constexpr Index kMany = 16, kNever = std::numeric_limits<Index>::max();
+
+  const Index count_;
+  const double budget_;
+  Index promising_;  // the size of the basis at which all pairs may have settled
+  Index settled_ = 0;
+  double ahead_;  // the operations still to come
+  double spent_ = 0, last_step_ = 0, tested_at_ = 0, excess_ = 0;
+};
 
 // The basis holds the locked rows, then `size_` rows Q whose products are known, then the next
 // block N. With H = Q A Q', all that Q A has outside Q is C' N, from its last block.
@@ -37,34 +84,20 @@ class Lanczos {
 
   Eigenpairs run() {
     const Index max_steps = it_.max_steps ? it_.max_steps : 20000;
-    double spent = 0, last_check = 0, last_excess = 0;
-    double ahead = it_.start.rows ? 0 : std::numeric_limits<double>::infinity();
-    Index promising = it_.count + 4 * block_;  // the size at which the pairs may have settled
+    Schedule schedule(it_, block_);
     for (Index step = 1;; ++step) {
       expand();
-      const double step_cost = block_ * (op_.cost + 10.0 * op_.size * size_) + 4e5;
-      spent += step_cost;
+      schedule.spend(block_ * (op_.cost + 10.0 * op_.size * size_) + 4e5);
       const bool full = size_ + next_ > capacity_, last = step >= max_steps || next_ == 0;
-      const double check_cost = dense_eigen_cost(size_, it_.count);
-      const bool far = it_.count >= 16 && 3 * settled_ < 2 * it_.count;
-      const bool repaid = spent - last_check >=
-                          std::clamp(0.7 * ahead, check_cost / 4, (far ? 12 : 4) * check_cost);
-      const bool restart_is_near = size_ + 3 * next_ > capacity_ && check_cost > step_cost;
-      const bool due = (repaid || (it_.count >= 16 && size_ >= promising)) && !restart_is_near &&
-                       (size_ > it_.count || it_.start.rows);
+      const bool due = (size_ > it_.count || it_.start.rows) &&
+                       schedule.is_due(size_, (capacity_ - size_) / block_);
       if (size_ < it_.count || !(full || last || due)) continue;
 
       solve(full ? it_.count + (capacity_ - block_ - it_.count) * 2 / 5 + 1 : it_.count + 1);
-      const double excess = std::log(worst_excess());
-
-      // Convergence only speeds up, so the rate so far gives a bound from above.
-      ahead = excess * (spent - last_check) / std::max(last_excess - excess, 1e-3);
-      const bool hopeless = spent > it_.budget ||
-                            (last_check > 0 && spent > it_.budget / 3 && ahead > 2 * it_.budget);
-      if (!(excess > 0) || last || hopeless) return result(step, excess <= 0);
-      Call::report("Lanczos", 1 / (1 + ahead / spent));
-      last_check = spent += check_cost, last_excess = excess;
-      promising = full || promising == kNever ? kNever : promising_size();
+      const auto [worst, settled] = test();
+      if (!(worst > 1) || last || !schedule.goes_on(size_, std::log(worst), settled, full))
+        return result(step, worst <= 1);
+      Call::report("Lanczos", schedule.progress());
       if (full) restart();
     }
   }
@@ -123,22 +156,15 @@ class Lanczos {
     coordinates_ = ritz.vectors.topRows(count);
   }
 
-  // Until the first restart, pairs settle from the top down at a steady pace.
-  Index promising_size() const {
-    if (8 * settled_ < it_.count) return kNever;
-    return size_ +
-           std::clamp(size_ * (it_.count - settled_) * 5 / (6 * settled_), size_ / 8, size_ / 2);
-  }
-
   // The next eigenvalue, from above.
   double ceiling() const {
     const double least = values_[it_.count - 1];
     return size_ > it_.count ? std::min(values_[it_.count] + residuals_[it_.count], least) : least;
   }
 
-  // The greatest ratio of a residual to what the accuracy allows. A Ritz value with residual r and
-  // a gap g to the rest of the spectrum is short by at most min(r, r^2 / g).
-  double worst_excess() {
+  // The greatest ratio of a residual to what the accuracy allows, and how many leading pairs pass.
+  // A Ritz value with residual r and a gap g to the rest is short by at most min(r, r^2 / g).
+  std::pair<double, Index> test() const {
     const Accuracy& accuracy = it_.accuracy;
     const Index count = it_.count;
     const double own_top = std::abs(values_[0]), top = std::max(it_.top, own_top);
@@ -149,7 +175,7 @@ class Lanczos {
     const double missed = accuracy.missed / 4 * values_.head(count).cwiseAbs().mean();
     const double smallest = accuracy.allowed(std::abs(values_[count - 1]), top) / (4 * count);
     double worst = 0;
-    settled_ = 0;
+    Index settled = 0;
     for (Index i = 0; i < count; ++i) {
       // A single vector sees a tight cluster as one value, so it cannot vouch for a gap.
       const double value = std::abs(values_[i]), gap = block_ == 1 ? 0 : values_[i] - ceiling();
@@ -162,15 +188,16 @@ class Lanczos {
       const double negligible = square(accuracy.floor) * top / 100;
       const bool null = it_.top > 0 && accuracy.floor < 1 && own_top < negligible && size_ > block_;
       worst = std::max(worst, null ? 0 : residuals_[i] / std::max(needed, rounding));
-      settled_ += worst <= 1;
+      settled += worst <= 1;
     }
     // The other end of the spectrum must not be about to overtake.
     for (Index i = count; it_.by_magnitude && i < size_; ++i) {
       if (values_[i] * values_[count - 1] > 0) continue;
       const double lead = std::abs(values_[count - 1]) - std::abs(values_[i]);
-      return std::max(worst, residuals_[i] / std::max({lead, accuracy.residual * top, rounding}));
+      worst = std::max(worst, residuals_[i] / std::max({lead, accuracy.residual * top, rounding}));
+      break;
     }
-    return worst;
+    return {worst, settled};
   }
 
   void restart() {
@@ -192,7 +219,7 @@ class Lanczos {
   const Iteration& it_;
   const Index locked_, room_, block_;
   Index capacity_, size_ = 0, coupled_ = 0, next_;
-  Index settled_ = 0;  // leading pairs, at the last check
+
   Matrix basis_, projected_, coupling_, coordinates_;
   Vector values_, residuals_;
 };

@@ -9,11 +9,17 @@ namespace dimfold {
 
 bool finish_exactly(const Descent<double>& problem, double tolerance) {
   const Index k = problem.rank, support = std::min(k, kLargestSupport);
-  const Index lanes = k <= kMostInLanes ? kernels().f64.lanes : 1;
+  const bool in_lanes = k <= kMostInLanes;
   thread_local Buffer<double> scratch;
-  const bool converged = kernels().nmf->finish_exactly(
-      problem, tolerance, scratch.reserve(lanes * (6 * k + support * support)));
-  Call::checkpoint();
+  scratch.reserve((in_lanes ? kernels().f64.lanes : 1) * (6 * k + support * support));
+  bool converged = true;
+  for (Index col = 0, step = in_lanes ? problem.cols : 8; col < problem.cols; col += step) {
+    Descent<double> part = problem;
+    part.factor += col, part.cross += col, part.gram += part.own_grams * col;
+    part.cols = std::min(step, problem.cols - col);
+    converged &= kernels().nmf->finish_exactly(part, tolerance, scratch.data());
+    Call::checkpoint();
+  }
   return converged;
 }
 
