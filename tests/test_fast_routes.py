@@ -311,3 +311,10 @@ def test_reduction_that_ends_in_float32(name, shape):
 def test_passes_over_more_than_the_cache_holds(k, power, mean):
     X = with_spectrum(2501, 1237, np.arange(1.0, 201) ** -power, mean=mean).astype("float32")
     assert_accurate(PCA(k, svd_solver="krylov").fit(X), X)
+
+
+def test_equal_entries_whose_float32_errors_add_up():
+    d = 1300
+    half = np.eye(d) + (np.sqrt(1 + 0.025 * d) - 1) / d  # every pair of columns correlates alike
+    model = PCA(d // 4).fit(np.vstack([half, -half]).astype("float32"))
+    assert_close(model.singular_values_[1:], np.full(d // 4 - 1, np.sqrt(2)), 1e-5)

@@ -170,3 +170,25 @@ def test_any_spectrum(n, d, decay, scale, offset, precision, solver, data):
 def test_any_small_integer_matrix(X, precision, solver):
     X = X.astype(precision)
     assert_accurate(PCA(svd_solver=solver).fit(X), X)
+
+
+@pytest.mark.parametrize("seed", [689, 746, 766, 1214])
+@pytest.mark.parametrize("inside", [4, 8])  # as many as a block of Lanczos has vectors
+@pytest.mark.parametrize(
+    ("power", "first", "outside", "spread", "gap", "precision"),
+    [
+        (2, 2, 1, 0, 3e-4, "float32"),
+        (2, 3, 4, 1e-4, 1e-3, "float32"),
+        (1, 3, 3, 3e-4, 0.1, "float32"),
+        (1, 0, 2, 1e-9, 1e-2, "float64"),
+    ],
+)
+def test_k_ends_inside_a_cluster(power, first, outside, spread, gap, precision, inside, seed):
+    size, deviations = inside + outside, np.arange(1.0, 301) ** -power
+    deviations[first : first + size] = deviations[first] * (1 - spread * np.arange(size) / size)
+    deviations[first + size :] *= deviations[first] * (1 - gap) / deviations[first + size]
+    X = with_spectrum(500, 300, deviations, dtype=precision, seed=seed)
+    assert_accurate(PCA(first + inside).fit(X), X)
+    assert_accurate(
+        PCA(first + inside, svd_solver="krylov").fit(np.asfortranarray(X[::-1])[::-1]), X
+    )

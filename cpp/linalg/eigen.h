@@ -21,8 +21,8 @@ using CountChooser = std::function<Index(const Vector& values)>;
 // All values, and the leading vectors, of a finite matrix given by its lower triangle.
 Eigenpairs symmetric_eigen(Matrix lower, const CountChooser& count);
 
-// The same, but the values may stop one after the last vector. With a `tolerance`, it may spend
-// errors of that share of the last wanted value on speed.
+// The same, but the values may stop one after the last vector. With a `tolerance`, it may use
+// float32 where independent rounding errors would stay within that share of the last wanted value.
 Eigenpairs symmetric_eigen(Matrix lower, Index count, double tolerance = 0);
 
 }  // namespace dimfold

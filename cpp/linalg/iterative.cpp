@@ -14,6 +14,15 @@ Eigenpairs rayleigh_ritz(const Operator& op, const View& basis, Index count) {
   return pairs;
 }
 
+Vector value_errors(const Operator& op, const View& vectors, const Vector& values) {
+  constexpr Index kProbes = 8;
+  Matrix mixtures(kProbes, vectors.rows);
+  fill_gaussian<double>(mixtures, 0, 1 / std::sqrt(kProbes));
+  const Matrix errors = product(op(product(mixtures, vectors)), vectors.transposed()) -
+                        mixtures * values.asDiagonal();
+  return errors.colwise().stableNorm();
+}
+
 Eigenpairs power_iteration(const Operator& op, const Iteration& iteration) {
   const Index count = iteration.count;
   Matrix found = allocate(count, op.size);
@@ -113,7 +122,16 @@ Eigenpairs leading_eigen(const Matrix& lower, Iteration iteration) {
       if (pairs.converged) return pairs;
     }
   }
-  return symmetric_eigen(to_dense(lower), iteration.count, dense_tolerance(accuracy));
+  const double tolerance = dense_tolerance(accuracy);
+  Eigenpairs pairs = symmetric_eigen(to_dense(lower), iteration.count, tolerance);
+  if (!pairs.rounded) return pairs;
+  // Equal entries round alike, and then their errors add up far beyond the estimate.
+  const Vector values = pairs.values.head(iteration.count);
+  if ((value_errors(dense_operator(lower), pairs.vectors, values).array() <=
+       tolerance / 4 * values.array())
+          .all())
+    return pairs;
+  return symmetric_eigen(to_dense(lower), iteration.count);
 }
 
 }  // namespace dimfold

@@ -35,6 +35,10 @@ Eigenpairs randomized_eigen(const Operator& op, Index count, Index width, Index 
 // The best `count` pairs within the span of these orthonormal rows.
 Eigenpairs rayleigh_ritz(const Operator& op, const View& basis, Index count);
 
+// For orthonormal rows V, the length of each row of V A V' - diag(values), which bounds the error
+// of its value. A few random mixtures measure them all, to within a factor of about two.
+Vector value_errors(const Operator& op, const View& vectors, const Vector& values);
+
 // The leading pairs of a matrix given by its lower triangle, by Lanczos where that is cheaper than
 // the dense solver.
 Eigenpairs leading_eigen(const Matrix& lower, Iteration iteration);

@@ -107,9 +107,8 @@ class Lanczos {
     if (it_.count <= block_ || next_ == 0) return false;
     const double least = values_[it_.count - 1];
     for (Index i = 0; i + block_ < it_.count; ++i) {
-      const double blur = 20 * (residuals_.segment(i, block_).maxCoeff() + op_.noise * values_[0]);
       const double matters = std::max(it_.accuracy.missed / 4 * least, op_.noise * values_[0]);
-      if (values_[i] - values_[i + block_ - 1] <= blur && values_[i] - least > matters) return true;
+      if (fills_block(i) && values_[i] - least > matters) return true;
     }
     return false;
   }
@@ -156,10 +155,21 @@ class Lanczos {
     coordinates_ = ritz.vectors.topRows(count);
   }
 
+  // Whether a block of values from this one on is too close to be told apart. Their cluster may
+  // then have more members, which the basis has not seen.
+  bool fills_block(Index first) const {
+    const double blur =
+        20 * (residuals_.segment(first, block_).maxCoeff() + op_.noise * std::abs(values_[0]));
+    return values_[first] - values_[first + block_ - 1] <= blur;
+  }
+
   // The next eigenvalue, from above.
   double ceiling() const {
-    const double least = values_[it_.count - 1];
-    return size_ > it_.count ? std::min(values_[it_.count] + residuals_[it_.count], least) : least;
+    const Index count = it_.count;
+    const double least = values_[count - 1];
+    if (size_ <= count || (next_ > 0 && count >= block_ && fills_block(count - block_)))
+      return least;
+    return std::min(values_[count] + residuals_[count], least);
   }
 
   // The greatest ratio of a residual to what the accuracy allows, and how many leading pairs pass.
@@ -174,11 +184,11 @@ class Lanczos {
     const double rounding = kEpsilon * (2 * own_top + locked_noise) + 1e-300;
     const double missed = accuracy.missed / 4 * values_.head(count).cwiseAbs().mean();
     const double smallest = accuracy.allowed(std::abs(values_[count - 1]), top) / (4 * count);
+    const double next = ceiling();
     double worst = 0;
     Index settled = 0;
     for (Index i = 0; i < count; ++i) {
-      // A single vector sees a tight cluster as one value, so it cannot vouch for a gap.
-      const double value = std::abs(values_[i]), gap = block_ == 1 ? 0 : values_[i] - ceiling();
+      const double value = std::abs(values_[i]), gap = values_[i] - next;
       const double error = std::min(accuracy.allowed(value, top) / 4, missed);
       // The last term keeps a large pair from leaking into the smallest, when that is refined.
       const double needed =

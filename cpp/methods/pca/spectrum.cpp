@@ -168,7 +168,6 @@ void resolve_small_values(const View& a, const Request& request, Eigenpairs& pai
 }
 
 bool small_values_hold(const View& a, const Request& request, const Eigenpairs& pairs) {
-  constexpr Index kProbes = 8;
   const Index count = pairs.vectors.rows();
   const Vector& values = pairs.values;
   if (count == 0 || pairs.iterations > 0) return false;  // Lanczos leaves larger residuals
@@ -186,14 +185,11 @@ bool small_values_hold(const View& a, const Request& request, const Eigenpairs& 
     const double outside = std::min(value(first - 1) - value(i), value(i) - value(count));
     if (!(near >= 2 * allowed(i) && 4 * square(bound) <= outside * allowed(i))) return false;
   }
-  // Random mixtures measure each row of V A'A V' - diag(values), which bounds that value's error.
-  const auto small = pairs.vectors.bottomRows(count - first);
-  Matrix mixtures(kProbes, small.rows());
-  fill_gaussian<double>(mixtures, 0);
-  const Matrix errors = product(scatter_operator(a)(product(mixtures, small)), small.transpose()) -
-                        mixtures * values.segment(first, small.rows()).asDiagonal();
+  const Index small = count - first;
+  const Vector errors = value_errors(scatter_operator(a), pairs.vectors.bottomRows(small),
+                                     values.segment(first, small));
   for (Index i = first; i < count; ++i) {
-    if (!(2 * errors.col(i - first).norm() <= std::sqrt(kProbes) * allowed(i))) return false;
+    if (!(2 * errors[i - first] <= allowed(i))) return false;
   }
   return true;
 }
