@@ -144,10 +144,15 @@ View View::scaled_rows(Vector factors) const {
 
 Prefetch View::prefetch_rows(Index first, Index count, Index steps) const {
   count = std::min(count, rows - first);
-  const auto base = reinterpret_cast<std::uintptr_t>(data);
-  if (!contiguous() || count <= 0 || steps <= 0) return {reinterpret_cast<std::uintptr_t>(this), 0};
-  const Index step = std::min<Index>(ceil_div(count * row_bytes, steps), 64);
-  return {base + first * row_bytes, std::uintptr_t(step)};
+  const Prefetch still{reinterpret_cast<std::uintptr_t>(this), 0};
+  const Index span = cols * col_bytes, pitch = std::abs(row_bytes);
+  if (count <= 0 || steps <= 0 || col_bytes <= 0 || col_bytes > 64 || pitch < span) return still;
+  // Gaps between the rows are fetched too: small ones always, and others if there is time to spare.
+  const Index step = ceil_div(count * pitch, steps);
+  if (4 * pitch > 5 * span && (step > 64 || pitch > 4 * span)) return still;
+  const Index lowest = row_bytes > 0 ? first : first + count - 1;
+  return {reinterpret_cast<std::uintptr_t>(data + lowest * row_bytes),
+          std::uintptr_t(std::min<Index>(step, 64))};
 }
 
 void View::touch_rows(Index first, Index count) const {

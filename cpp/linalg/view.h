@@ -113,7 +113,7 @@ struct View {
     const bool fits = !sparse && dtype == kDtypeOf<T> && col_bytes == sizeof(T) && !adjusted();
     return fits && aligned ? reinterpret_cast<const T*>(data) : nullptr;
   }
-  // Covers these rows, where they exist and are contiguous, in `steps` steps. Else it stands still.
+  // Covers these rows, where they exist and lie close, in `steps` steps. Else it stands still.
   Prefetch prefetch_rows(Index first, Index count, Index steps) const;
   // A prefetch skips the pages of a file that are not mapped yet. This maps those of such rows.
   void touch_rows(Index first, Index count) const;
