@@ -191,9 +191,8 @@ def _shortfall(case: Case, data: list[Any]) -> str:
     )
     if case.estimator == "NMF":
         worse = theirs.reconstruction_err_ / ours.reconstruction_err_
-        return (
-            f"its error is {worse:.3g} x ours; {_at_the_same_loss(theirs, data[0]):.2f} at its loss"
-        )
+        ratio = _at_the_same_loss(theirs, data[0])
+        return f"its error is {worse:.3g} x ours; the ratio is {ratio:.2f} at its loss"
     kept, best = (np.sum(model.singular_values_**2, dtype=float) for model in (theirs, ours))
     return f"it misses {1 - kept / best:.1e} of the variance"
 

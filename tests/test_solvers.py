@@ -189,6 +189,5 @@ def test_k_ends_inside_a_cluster(power, first, outside, spread, gap, precision, 
     deviations[first + size :] *= deviations[first] * (1 - gap) / deviations[first + size]
     X = with_spectrum(500, 300, deviations, dtype=precision, seed=seed)
     assert_accurate(PCA(first + inside).fit(X), X)
-    assert_accurate(
-        PCA(first + inside, svd_solver="krylov").fit(np.asfortranarray(X[::-1])[::-1]), X
-    )
+    strided = np.repeat(X, 2, axis=1)[:, ::2]  # takes the larger block
+    assert_accurate(PCA(first + inside, svd_solver="krylov").fit(strided), X)

@@ -50,18 +50,19 @@ class ActiveSet {
     for (V active = real;;) {
       measure_slope();
       // A column whose last step was cut short goes on with the scores that are still free.
-      V support = worst = V{};
+      V support = worst = V{}, *const wanted = step_;
       for (Index i = 0; i < k_; ++i) {
-        step_[i] = (inverse_length_[i] > 0) & ((f_[i] > 0) | (slope_[i] > 0)) ? kOne : V{};
-        worst = larger(worst, step_[i] * larger(slope_[i], -slope_[i]) * inverse_length_[i]);
-        support += step_[i];
+        const auto may_move = (inverse_length_[i] > 0) & ((f_[i] > 0) | (slope_[i] > 0));
+        wanted[i] = may_move ? kOne : V{};
+        worst = larger(worst, wanted[i] * larger(slope_[i], -slope_[i]) * inverse_length_[i]);
+        support += wanted[i];
       }
       rounds += 1 - blocked;
       const auto unsolved = (worst > 1e-14 * size) & (support <= double(kLargestSupport)) &
                             (rounds <= double(3 * k_ + 10));
-      active = (blocked > 0) | unsolved ? active : V{};
+      active = ((blocked > 0) | unsolved) ? active : V{};
       if (!any(active > 0)) break;
-      for (Index i = 0; i < k_; ++i) free_[i] = active > blocked ? step_[i] : free_[i];
+      for (Index i = 0; i < k_; ++i) free_[i] = active > blocked ? wanted[i] : free_[i];
       blocked = newton_step(active);
     }
     for (Index i = 0; i < k_; ++i)
@@ -158,15 +159,16 @@ class ActiveSet {
   // their columns get a 1.
   V newton_step(V active) {
     solve_free();
-    V length = kOne, blocked{};
+    V length = kOne, blocked{}, *const rooms = slope_;  // the slopes have served
     for (Index i = 0; i < count_; ++i) {
       const V f = f_[members_[i]], fall = -step_[i];
-      const V room = slope_[i] = (fall > 0) & (f <= fall) ? f / fall : 2 * kOne;
+      const auto reaches_zero = (fall > 0) & (f <= fall);
+      const V room = rooms[i] = reaches_zero ? f / fall : 2 * kOne;
       length = room < length ? room : length;
     }
     for (Index i = 0; i < count_; ++i) {
       V &f = f_[members_[i]], &free = free_[members_[i]];
-      const V stops = slope_[i] <= length ? active : V{};
+      const V stops = rooms[i] <= length ? active : V{};
       f = stops > 0 ? V{} : active > 0 ? larger(f + length * step_[i], V{}) : f;
       free -= stops, blocked = larger(blocked, stops);
     }

@@ -8,7 +8,7 @@ namespace dimfold::DIMFOLD_ISA {
 
 // The sums that a sweep keeps in registers, for as many vectors as there is room for.
 constexpr int kSweepSums = kTileRows >= 6 ? 24 : kTileRows == 4 ? 12 : 8;
-constexpr int kMostVectors = kSweepSums / 24 * kSweepVectors + kSweepVectors;
+constexpr int kMostVectors = (kSweepSums == 24 ? 2 : 1) * kSweepVectors;
 
 enum class Shift { none, row, column };
 

@@ -177,9 +177,9 @@ void AffineMap::apply(const View& x, Block<T> z) const {
   parallel_ranges(x.rows, grain, row_operations * x.rows / 2, [&](Index first, Index count) {
     const Block<T> out = z.middle_rows(first, count);
     f.weights.multiply(rows.middle_rows(first, count), out, Update::assign, f.early_bias());
-    if (!(by_inputs ? is_finite(x.plain<T>() + first * x.cols, x.cols, count, x.cols)
-                    : finish(f, out)))
-      finite = false;
+    const bool passed = by_inputs ? is_finite(x.plain<T>() + first * x.cols, x.cols, count, x.cols)
+                                  : finish(f, out);
+    if (!passed) finite = false;
   });
   if (!finite) require_finite(x);
 }

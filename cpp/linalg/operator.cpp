@@ -75,7 +75,8 @@ Operator::Apply dense_pass(const View& x) {
   std::optional<SweptScatter<T>> sweep;
   if (is_sweepable<T>(x)) sweep.emplace(x);
   return [x, sweep](const View& in, Block<double> out) {
-    sweep&& in.rows <= 3 * kSweepVectors ? (*sweep)(in, out) : staged_pass<T>(x, in, out);
+    if (sweep && in.rows <= 3 * kSweepVectors) return (*sweep)(in, out);
+    staged_pass<T>(x, in, out);
   };
 }
 
