@@ -21,7 +21,7 @@ ROW_METHODS = pytest.mark.parametrize("method", ["score_samples", "hotelling_t2"
 
 
 @pytest.mark.kernels
-@pytest.mark.parametrize("k", [0, 4, 20])
+@pytest.mark.parametrize("k", [0, 4, 17, 20])
 @pytest.mark.parametrize(
     "options", [{}, {"whiten": True}, {"whiten": "zca", "scale": True}], ids=str
 )

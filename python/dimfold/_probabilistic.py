@@ -11,6 +11,7 @@ from . import _checks, _core, _limits
 from ._errors import warn
 from ._fields import derived
 from ._input import Array, Table
+from ._linear import Affine
 from ._principal import PrincipalModel
 
 # By `single`: the share of a row's length that rounding can leave in its residual.
@@ -182,6 +183,15 @@ class ProbabilisticModel(PrincipalModel):
     def _colourer(self) -> _core.AffineMap:
         return _core.AffineMap(self.components_.T * (self._deviations / self._spread))
 
+    @derived
+    def _full_whitener(self) -> _core.AffineMap:
+        """The root of the precision, which whitens the components and the noise in one product."""
+        fitted = self._fitted
+        roots = np.sqrt(self._deviations), math.sqrt(self._noise)
+        components = fitted["components_"].astype(np.float64, copy=False)
+        root = _core.model_covariance(components, *roots, None, True, self._run)
+        return _core.AffineMap(*Affine(root / self._scale, fitted["mean_"]))
+
     def _hotelling_t2(self, table: Table) -> Array:
         data = self._complete(table).data
         return _core.squared_scores(data, self._whitener, table.single, self._run)
@@ -192,8 +202,12 @@ class ProbabilisticModel(PrincipalModel):
         if not self._noise and self._rank < self.n_features_in_:
             single = table.single or self._dtype == np.float32
             most = _rounding(single, float(self.total_variance_ > 0), mean * factors)
-        colourer = self._colourer if weight or most < math.inf else None
-        model = self._whitener, colourer, mean, factors, self._log_normalizer, weight, most
+        maps: tuple[_core.AffineMap, _core.AffineMap | None]
+        if self._noise and 3 * self._rank > 2 * self.n_features_in_:  # cheaper than there and back
+            maps = self._full_whitener, None
+        else:
+            maps = self._whitener, self._colourer if weight or most < math.inf else None
+        model = *maps, mean, factors, self._log_normalizer, weight, most
         return _core.log_densities(self._complete(table).data, *model, table.single, self._run)
 
 
