@@ -14,8 +14,9 @@ constexpr Index kBlockRows = 48;
 
 // A few vectors and a basis that one thread goes through quickly.
 bool suits_sweep(const View& basis, Block<double> block) {
-  return block.rows % kSweepVectors == 0 && block.rows <= 16 && basis.cols >= 64 &&
-         basis.plain<double>() && double(basis.rows) * basis.cols * block.rows < 4e6;
+  return block.rows > 0 && block.rows % kSweepVectors == 0 && block.rows <= 16 &&
+         basis.cols >= 64 && basis.plain<double>() &&
+         double(basis.rows) * basis.cols * block.rows < 4e6;
 }
 
 // Returns basis block'. To `remove` those parts, each group of rows is read again from the cache.
