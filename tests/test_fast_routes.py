@@ -147,6 +147,24 @@ def test_every_length_of_rounded_block(n, power):
         assert_accurate(PCA(k).fit(X), X)
 
 
+@pytest.mark.kernels
+@pytest.mark.parametrize("shape", [(900, 800), (1500, 700), (700, 2500), (6000, 400)])
+def test_noise_with_many_rows_and_columns(shape, dtype):
+    X = (noise(*shape) + 3).astype(dtype)
+    for k in 1, 6, 30:
+        assert_accurate(PCA(k, svd_solver="gram_eigh" if shape[0] < shape[1] else "auto").fit(X), X)
+
+
+@pytest.mark.parametrize("gap", [0, 1e-10, 1e-7, 1e-5, 1e-3])
+@pytest.mark.parametrize("members", [2, 3, 6])
+@pytest.mark.parametrize("power", [0.05, 0.5])
+def test_the_last_component_lies_in_a_cluster(gap, members, power, dtype):
+    deviations = np.arange(1.0, 401) ** -power
+    deviations[3 : 3 + members] = deviations[3] * (1 - gap * np.arange(members))
+    X = with_spectrum(4000, 400, deviations, mean=1, dtype=dtype)
+    assert_accurate(PCA(4, svd_solver="covariance_eigh").fit(X), X)
+
+
 @pytest.mark.parametrize("power", [1.8, 2, 2.2, 2.5, 3])
 def test_values_near_the_rounding_of_the_gram_matrix(power):
     X = with_spectrum(N, D, INDEX**-power, mean=1)

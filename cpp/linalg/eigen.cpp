@@ -15,8 +15,6 @@
 namespace dimfold {
 namespace {
 
-constexpr Index kOverlap = 24;  // tiles reach so far past the diagonal
-
 template <class T>
 using Span = Eigen::Map<Eigen::Matrix<T, Eigen::Dynamic, 1>>;
 
@@ -116,11 +114,7 @@ double squared_norm(const Matrix& a, Index rows) {
 // The rest of the reduction, from `rows` rows that have this norm.
 void reduce_in_single(Matrix& a, Index rows, double norm, Vector& diagonal, Vector& off_diagonal) {
   const double unit = unit_scale(norm);
-  Dense<float> rest = allocate<float>(rows, padded_stride<float>(rows));
-  for (Index i = 0; i < rows; ++i) {
-    rest.row(i).head(i + 1) = (unit * a.row(i).head(i + 1)).cast<float>();
-    rest.row(i).segment(i + 1, std::min(rows - i - 1, kOverlap)).setZero();
-  }
+  Dense<float> rest = lower_in_single(a, rows, unit);
   Tridiagonalizer<float> reduction(rest.leftCols(rows));
   for (Index left = rows; left > 0;) left = reduction.reduce(left, diagonal, off_diagonal);
   diagonal.head(rows) /= unit, off_diagonal.head(rows - 1) /= unit;

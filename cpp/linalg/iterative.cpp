@@ -7,6 +7,20 @@
 
 namespace dimfold {
 
+// A Ritz value with residual r and a gap g to the rest is short by at most min(r, r^2 / g).
+Vector needed_residuals(const Accuracy& accuracy, const Vector& values, double top, double next) {
+  const Index count = values.size();
+  const double missed = accuracy.missed / 4 * values.cwiseAbs().mean();
+  const double smallest = accuracy.allowed(std::abs(values[count - 1]), top) / (4 * count);
+  return values.unaryExpr([&](double signed_value) {
+    const double value = std::abs(signed_value), gap = signed_value - next;
+    const double error = std::min(accuracy.allowed(value, top) / 4, missed);
+    // The last term keeps a large pair from leaking into the smallest, when that is refined.
+    return std::min({accuracy.residual / 2 * top, std::max(error, std::sqrt(error * gap)),
+                     std::max(std::sqrt(smallest * value), smallest)});
+  });
+}
+
 Eigenpairs rayleigh_ritz(const Operator& op, const View& basis, Index count) {
   Eigenpairs pairs = symmetric_eigen(product(op(basis), basis.transposed()), count);
   pairs.values.conservativeResize(count);
@@ -76,9 +90,15 @@ double lanczos_cost(const Operator& op, Index count, const Accuracy& accuracy, D
   const double level =
       digits * (15 + 1.3 * std::sqrt(op.size * block)) * std::sqrt(1 + 0.7 * count / block);
   const double vectors = decay == Decay::flat ? std::max(level, decaying) : decaying;
-  const double waiting = block < op.blocks[1] ? 1.3 : 1;  // for the matrix to be read
+  const double waiting = block < op.block ? 1.3 : 1;  // for the matrix to be read
   return vectors * (waiting * op.cost + 13.0 * op.size * (basis - count) +
                     (decay == Decay::flat ? 5 : 4) * dense_eigen_cost(basis, count) / basis);
+}
+
+double polish_cost(Index size, Index count, const Accuracy& accuracy, Decay decay) {
+  const bool slow = decay == Decay::flat && accuracy.missed < 1e-9;
+  return (slow ? 300.0 + 40 * count : 30.0 + 12 * count) * size * (size + 2.0 * count + 200) +
+         2 * dense_eigen_cost(count + 2, count);
 }
 
 namespace {
@@ -87,17 +107,27 @@ double dense_tolerance(const Accuracy& accuracy) {
   return std::min(accuracy.relative, accuracy.residual);
 }
 
+bool may_round(const Accuracy& accuracy, Decay decay) {
+  return dense_tolerance(accuracy) > kSingleNoise && decay != Decay::steep;
+}
+
 double dense_cost(Index size, Index count, const Accuracy& accuracy, Decay decay) {
-  const bool single = dense_tolerance(accuracy) > kSingleNoise && decay != Decay::steep &&
-                      size > 200 && 4 * count < size;
-  return dense_eigen_cost(size, count, single);
+  return dense_eigen_cost(size, count,
+                          may_round(accuracy, decay) && size > 200 && 4 * count < size);
+}
+
+// A float32 copy and the check of its result cost as much as a few dozen products.
+bool suits_single_lanczos(Index size, Index count, const Accuracy& accuracy, Decay decay) {
+  return may_round(accuracy, decay) && (decay == Decay::flat ? size > 300 : size * count > 2e4);
 }
 
 }  // namespace
 
 double leading_eigen_cost(Index size, Index count, const Accuracy& accuracy, Decay decay) {
-  return std::min(dense_cost(size, count, accuracy, decay),
-                  lanczos_cost(planned_dense_operator(size), count, accuracy, decay));
+  return std::min(
+      dense_cost(size, count, accuracy, decay),
+      lanczos_cost(planned_dense_operator(size, suits_single_lanczos(size, count, accuracy, decay)),
+                   count, accuracy, decay));
 }
 
 Eigenpairs leading_eigen(const Matrix& lower, Iteration iteration) {
@@ -111,27 +141,31 @@ Eigenpairs leading_eigen(const Matrix& lower, Iteration iteration) {
     return (lower.diagonal() * unit).squaredNorm() + off_diagonal / 16 * size * size;
   };
   const Accuracy& accuracy = iteration.accuracy;
-  if (size > 64) {
-    const Operator op = dense_operator(lower);
-    const Decay decay = decay_of(concentration(), size);
-    const double expected = lanczos_cost(op, iteration.count, accuracy, decay);
-    const double dense = dense_cost(size, iteration.count, accuracy, decay);
-    if (1.1 * expected < dense) {
+  const Index count = iteration.count;
+  const double tolerance = dense_tolerance(accuracy);
+  // Equal entries round alike, and then their errors add up far beyond any estimate.
+  const auto holds = [&](const Eigenpairs& pairs) {
+    const Vector values = pairs.values.head(count);
+    return !pairs.rounded || (value_errors(dense_operator(lower), pairs.vectors, values).array() <=
+                              tolerance / 4 * values.array())
+                                 .all();
+  };
+  const Decay decay = size > 64 ? decay_of(concentration(), size) : Decay::moderate;
+  const auto solve = [&](bool rounding) {
+    const bool single = rounding && suits_single_lanczos(size, count, accuracy, decay);
+    const double expected =
+        lanczos_cost(planned_dense_operator(size, single), count, accuracy, decay);
+    const double dense = dense_cost(size, count, accuracy, decay);
+    if (size > 64 && 1.25 * expected < dense) {
       iteration.budget = lanczos_budget(expected, dense, decay);
-      Eigenpairs pairs = lanczos(op, iteration);
+      Eigenpairs pairs = lanczos(dense_operator(lower, single), iteration);
+      pairs.rounded = single;
       if (pairs.converged) return pairs;
     }
-  }
-  const double tolerance = dense_tolerance(accuracy);
-  Eigenpairs pairs = symmetric_eigen(to_dense(lower), iteration.count, tolerance);
-  if (!pairs.rounded) return pairs;
-  // Equal entries round alike, and then their errors add up far beyond the estimate.
-  const Vector values = pairs.values.head(iteration.count);
-  if ((value_errors(dense_operator(lower), pairs.vectors, values).array() <=
-       tolerance / 4 * values.array())
-          .all())
-    return pairs;
-  return symmetric_eigen(to_dense(lower), iteration.count);
+    return symmetric_eigen(to_dense(lower), count, rounding ? tolerance : 0);
+  };
+  Eigenpairs pairs = solve(true);
+  return holds(pairs) ? std::move(pairs) : solve(false);
 }
 
 }  // namespace dimfold

@@ -20,6 +20,10 @@ struct Iteration {
   double top = 0;             // the largest eigenvalue, if it is among the locked
 };
 
+// The residuals with which pairs that have these values meet the accuracy, when the rest of the
+// spectrum lies below `next`.
+Vector needed_residuals(const Accuracy& accuracy, const Vector& values, double top, double next);
+
 // Block Lanczos with thick restarts. It returns `count` vectors and, where the spectrum goes on,
 // one more value: an estimate of the next from above.
 Eigenpairs lanczos(const Operator& op, const Iteration& iteration);
@@ -43,6 +47,13 @@ Vector value_errors(const Operator& op, const View& vectors, const Vector& value
 // the dense solver.
 Eigenpairs leading_eigen(const Matrix& lower, Iteration iteration);
 
+// Brings the first `count` of some nearly right leading pairs to the accuracy, or returns false.
+// The other vectors only widen the gap to the rest, which the value after them marks.
+bool polish_eigen(const Matrix& lower, Eigenpairs& pairs, Index count, const Accuracy& accuracy);
+
+// What `polish_eigen` needs to start from, if its goal is beyond float32.
+inline Accuracy rough_accuracy(const Accuracy& goal) { return {1e-4, goal.floor, 4e-9, 1e-4}; }
+
 // How fast a spectrum falls. The small gaps of a flat one slow Lanczos down, and the small values
 // of a steep one are beyond float32.
 enum class Decay { flat, moderate, steep };
@@ -60,6 +71,7 @@ double lanczos_cost(const Operator& op, Index count, const Accuracy& accuracy,
                     Decay decay = Decay::moderate);
 double leading_eigen_cost(Index size, Index count, const Accuracy& accuracy,
                           Decay decay = Decay::moderate);
+double polish_cost(Index size, Index count, const Accuracy& accuracy, Decay decay);
 
 // What Lanczos may spend before another solver takes over. On a flat spectrum its residuals stand
 // still at first, which must not be taken for a stall.

@@ -18,30 +18,34 @@ class Schedule {
         promising_(count_ >= kMany ? count_ + 4 * block : kNever),
         ahead_(iteration.start.rows ? 0 : std::numeric_limits<double>::infinity()) {}
 
-  void spend(double operations) { spent_ += last_step_ = operations; }
+  void spend(Index products, double operations) {
+    products_ += products, spent_ += last_step_ = operations;
+  }
 
   // A restart tests anyway.
   bool is_due(Index size, Index steps_to_restart) const {
     const double cost = dense_eigen_cost(size, count_);
     if (steps_to_restart <= 2 && cost > last_step_) return false;
-    const bool far = count_ >= kMany && 3 * settled_ < 2 * count_;
-    return size >= promising_ ||
+    const bool far = count_ >= kMany && (3 * settled_ < 2 * count_ || promising_ != kNever);
+    return products_ >= promising_ ||
            spent_ - tested_at_ >= std::clamp(0.7 * ahead_, cost / 4, (far ? 12 : 4) * cost);
   }
 
   // Takes in a failed test, and says whether the budget may still do. `excess` is the logarithm of
   // the worst residual over its bound, and `settled` counts the leading pairs within theirs.
-  bool goes_on(Index size, double excess, Index settled, bool restarts) {
+  bool goes_on(Index size, double excess, Index settled) {
     // Convergence only speeds up, so the rate so far gives a bound from above.
     ahead_ = excess * (spent_ - tested_at_) / std::max(excess_ - excess, 1e-3);
     if (spent_ > budget_ || (tested_at_ > 0 && spent_ > budget_ / 3 && ahead_ > 2 * budget_))
       return false;
-    tested_at_ = spent_ += dense_eigen_cost(size, count_), excess_ = excess, settled_ = settled;
-    // Until the first restart, pairs settle from the top down at a steady pace.
-    const bool paced = !restarts && promising_ != kNever && 8 * settled >= count_;
-    promising_ =
-        paced ? size + std::clamp(size * (count_ - settled) * 5 / (6 * settled), size / 8, size / 2)
-              : kNever;
+    promising_ = kNever;
+    if (settled > settled_) {  // pairs settle from the top down, at a nearly steady pace
+      const Index to_go = (products_ - settled_at_) * (count_ - settled) / (settled - settled_);
+      if (count_ >= kMany && 8 * settled >= count_)
+        promising_ = products_ + std::clamp(to_go * 7 / 8, size / 8, products_ / 2);
+      settled_ = settled, settled_at_ = products_;
+    }
+    tested_at_ = spent_ += dense_eigen_cost(size, count_), excess_ = excess;
     return true;
   }
 
@@ -52,8 +56,8 @@ class Schedule {
 
   const Index count_;
   const double budget_;
-  Index promising_;  // the size of the basis at which all pairs may have settled
-  Index settled_ = 0;
+  Index promising_;  // the number of products at which all pairs may have settled
+  Index products_ = 0, settled_ = 0, settled_at_ = 0;
   double ahead_;  // the operations still to come
   double spent_ = 0, last_step_ = 0, tested_at_ = 0, excess_ = 0;
 };
@@ -87,7 +91,7 @@ class Lanczos {
     Schedule schedule(it_, block_);
     for (Index step = 1;; ++step) {
       expand();
-      schedule.spend(block_ * (op_.cost + 10.0 * op_.size * size_) + 4e5);
+      schedule.spend(block_, block_ * (op_.cost + 10.0 * op_.size * size_) + 4e5);
       const bool full = size_ + next_ > capacity_, last = step >= max_steps || next_ == 0;
       const bool due = (size_ > it_.count || it_.start.rows) &&
                        schedule.is_due(size_, (capacity_ - size_) / block_);
@@ -95,7 +99,7 @@ class Lanczos {
 
       solve(full ? it_.count + (capacity_ - block_ - it_.count) * 2 / 5 + 1 : it_.count + 1);
       const auto [worst, settled] = test();
-      if (!(worst > 1) || last || !schedule.goes_on(size_, std::log(worst), settled, full))
+      if (!(worst > 1) || last || !schedule.goes_on(size_, std::log(worst), settled))
         return result(step, worst <= 1);
       Call::report("Lanczos", schedule.progress());
       if (full) restart();
@@ -173,7 +177,6 @@ class Lanczos {
   }
 
   // The greatest ratio of a residual to what the accuracy allows, and how many leading pairs pass.
-  // A Ritz value with residual r and a gap g to the rest is short by at most min(r, r^2 / g).
   std::pair<double, Index> test() const {
     const Accuracy& accuracy = it_.accuracy;
     const Index count = it_.count;
@@ -182,22 +185,14 @@ class Lanczos {
     const double locked_noise =
         op_.stored ? top : 2 * std::sqrt(top) * std::sqrt(own_top) * (top > own_top) + 1e-15 * top;
     const double rounding = kEpsilon * (2 * own_top + locked_noise) + 1e-300;
-    const double missed = accuracy.missed / 4 * values_.head(count).cwiseAbs().mean();
-    const double smallest = accuracy.allowed(std::abs(values_[count - 1]), top) / (4 * count);
-    const double next = ceiling();
+    const Vector needed = needed_residuals(accuracy, values_.head(count), top, ceiling());
+    // A value below the floor needs no more than to be shown to lie there.
+    const double negligible = square(accuracy.floor) * top / 100;
+    const bool null = it_.top > 0 && accuracy.floor < 1 && own_top < negligible && size_ > block_;
     double worst = 0;
     Index settled = 0;
     for (Index i = 0; i < count; ++i) {
-      const double value = std::abs(values_[i]), gap = values_[i] - next;
-      const double error = std::min(accuracy.allowed(value, top) / 4, missed);
-      // The last term keeps a large pair from leaking into the smallest, when that is refined.
-      const double needed =
-          std::min({accuracy.residual / 2 * top, std::max(error, std::sqrt(error * gap)),
-                    std::max(std::sqrt(smallest * value), smallest)});
-      // A value below the floor needs no more than to be shown to lie there.
-      const double negligible = square(accuracy.floor) * top / 100;
-      const bool null = it_.top > 0 && accuracy.floor < 1 && own_top < negligible && size_ > block_;
-      worst = std::max(worst, null ? 0 : residuals_[i] / std::max(needed, rounding));
+      worst = std::max(worst, null ? 0 : residuals_[i] / std::max(needed[i], rounding));
       settled += worst <= 1;
     }
     // The other end of the spectrum must not be about to overtake.
@@ -229,7 +224,6 @@ class Lanczos {
   const Iteration& it_;
   const Index locked_, room_, block_;
   Index capacity_, size_ = 0, coupled_ = 0, next_;
-
   Matrix basis_, projected_, coupling_, coordinates_;
   Vector values_, residuals_;
 };

@@ -1,5 +1,7 @@
 #include "linalg/operator.h"
 
+#include <memory>
+
 #include "kernels/dispatch.h"
 #include "linalg/product.h"
 #include "linalg/sweep.h"
@@ -55,6 +57,8 @@ void staged_pass(const View& x, const View& in, Block<double> out) {
       });
 }
 
+bool passes_in_single(const View& x, bool single) { return single && x.exact_in_float(); }
+
 template <class T>
 Operator planned_dense_scatter(const View& x) {
   constexpr bool single = sizeof(T) == 4;
@@ -62,10 +66,11 @@ Operator planned_dense_scatter(const View& x) {
   Operator op{x.cols, {}, sizeof(T) * elements, single ? kSingleNoise : kDoubleNoise};
   if (is_sweepable<T>(x)) {
     op.cost *= is_distant(x) ? 0.95 : 0.82;
-    op.blocks = is_distant(x) ? Operator::Blocks{4, 8, 8} : Operator::Blocks{4, 4, 4};
+    op.block = is_distant(x) ? 8 : 4, op.block_for_few = 4;
   } else {
     op.cost *= x.down_columns() ? 1.4 : 1.1;
-    if (single && elements > 3e6) op.blocks.fill(16);  // a whole register repays the larger basis
+    // A whole register repays the larger basis.
+    if (single && elements > 3e6) op.block = op.block_for_few = 16;
   }
   return op;
 }
@@ -92,20 +97,29 @@ void sparse_pass(const View& x, const View& in, Block<double> out) {
 }  // namespace
 
 // Past the cache, it is bound by reading the matrix.
-Operator planned_dense_operator(Index size) {
-  return {size, {}, (size > 1700 ? 5.0 : 3.2) * size * size, kDoubleNoise, true, {4, 4, 4}};
+Operator planned_dense_operator(Index size, bool single) {
+  const double bytes = single ? 4 : 8, rate = bytes * size * size > 24e6 ? 0.62 : 0.4;
+  return {size, {}, rate * bytes * size * size, single ? kSingleNoise : kDoubleNoise, true, 4, 4};
 }
 
-Operator dense_operator(const Matrix& lower) {
-  Operator op = planned_dense_operator(lower.rows());
+Operator dense_operator(const Matrix& lower, bool single) {
+  const Index n = lower.rows();
+  Operator op = planned_dense_operator(n, single);
   op.apply = [&lower](const View& in, Block<double> out) { symmetric_times_block(lower, in, out); };
+  if (!single) return op;
+  const double unit = unit_scale(lower.diagonal().maxCoeff());
+  const auto rounded = std::make_shared<const Dense<float>>(lower_in_single(lower, n, unit));
+  op.apply = [rounded, unit](const View& in, Block<double> out) {
+    symmetric_times_block(*rounded, in, out);
+    out.eigen() *= 1 / unit;
+  };
   return op;
 }
 
 Operator planned_scatter_operator(const View& x, bool single) {
   if (x.sparse) return {x.cols, {}, 24.0 * x.sparse->entries() + 200.0 * (x.rows + x.cols)};
-  return single && x.exact_in_float() ? planned_dense_scatter<float>(x)
-                                      : planned_dense_scatter<double>(x);
+  return passes_in_single(x, single) ? planned_dense_scatter<float>(x)
+                                     : planned_dense_scatter<double>(x);
 }
 
 Operator scatter_operator(const View& x, bool single) {
@@ -113,7 +127,7 @@ Operator scatter_operator(const View& x, bool single) {
   if (x.sparse) {
     op.apply = [x](const View& in, Block<double> out) { sparse_pass(x, in, out); };
   } else {
-    op.apply = op.noise == kSingleNoise ? dense_pass<float>(x) : dense_pass<double>(x);
+    op.apply = passes_in_single(x, single) ? dense_pass<float>(x) : dense_pass<double>(x);
   }
   return op;
 }

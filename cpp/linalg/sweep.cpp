@@ -7,20 +7,13 @@
 
 namespace dimfold {
 
-Sweep<double> plain_sweep(const View& tile, double* by_row, Block<double> by_column) {
+template <class T>
+Sweep<T> plain_sweep(const View& tile, T* by_row, Block<T> by_column) {
   thread_local Prefetch still{};
-  return {tile.data,
-          false,
-          tile.row_bytes / Index{sizeof(double)},
-          tile.rows,
-          tile.cols,
-          nullptr,
-          false,
-          by_column.rows,
-          by_row,
-          by_column.data,
-          by_column.stride,
-          &still};
+  return {tile.data,      sizeof(T) == 4,   tile.row_bytes / Index{sizeof(T)},
+          tile.rows,      tile.cols,        nullptr,
+          false,          by_column.rows,   by_row,
+          by_column.data, by_column.stride, &still};
 }
 
 template <class T>
@@ -119,6 +112,8 @@ void SweptScatter<T>::operator()(const View& in, Block<double> out) const {
       });
 }
 
+template Sweep<float> plain_sweep(const View&, float*, Block<float>);
+template Sweep<double> plain_sweep(const View&, double*, Block<double>);
 template bool is_sweepable<float>(const View&);
 template bool is_sweepable<double>(const View&);
 template class SweptScatter<float>;

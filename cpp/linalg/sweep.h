@@ -5,8 +5,9 @@
 
 namespace dimfold {
 
-// For a float64 tile that needs no shift.
-Sweep<double> plain_sweep(const View& tile, double* by_row, Block<double> by_column);
+// For a tile of T that needs no shift.
+template <class T>
+Sweep<T> plain_sweep(const View& tile, T* by_row, Block<T> by_column);
 
 // Whether x is stored as T or float, in rows that are long enough, and is at most shifted.
 template <class T>

@@ -57,31 +57,49 @@ void symmetric_times_vector(const T* lower, Index stride, Index size, const T* x
   });
 }
 
-void symmetric_times_block(const Matrix& lower, const View& in, Block<double> out) {
-  const Index n = lower.rows(), b = round_up(in.rows, kSweepVectors);
-  if (in.rows == 1)
-    return symmetric_times_vector(lower.data(), n, n, to_dense(in).data(), out.data);
-  Matrix vectors = zeros(b, padded_stride<double>(n)), image = allocate(b, n);
-  copy<double>(in, vectors.topLeftCorner(in.rows, n));
-  const auto& kernel = kernels().f64;
-  sum_over_runs<double>(image, [&](Index first, Index last, Block<double> sums) {
-    Matrix own(kBand, b), band(kBand, b);
-    for (Index row = first; row < last; row += kBand) {
-      const Index rows = std::min(kBand, last - row);
-      double corner[kBand][kBand];
-      for (Index i = 0; i < rows; ++i) {
-        for (Index j = 0; j <= i; ++j) corner[i][j] = corner[j][i] = lower(row + i, row + j);
-      }
+template <class T>
+void symmetric_times_block(const Dense<T>& lower, const View& in, Block<double> out) {
+  constexpr Index kRows = kBand * sizeof(double) / sizeof(T);
+  const Index n = lower.rows(), b = in.rows == 1 ? 1 : round_up(in.rows, kSweepVectors);
+  Dense<T> vectors = zeros<T>(b, padded_stride<T>(n)), image = allocate<T>(b, n);
+  copy<T>(in, vectors.topLeftCorner(in.rows, n));
+  const auto& kernel = kernels_for<T>();
+
+  const auto add_run = [&](Index first, Index last, Block<T> sums) {
+    Dense<T> own(kRows, b), band(kRows, b), corner = Dense<T>::Zero(kRows, kRows);
+    for (Index row = first; row < last; row += kRows) {
+      const Index rows = std::min(kRows, last - row);
+      const auto add_tile = [&](const View& tile, Index col) {  // and its mirror image
+        kernel.sweep_sums(plain_sweep(tile, own.data(), sums.block(0, col, b, tile.cols)));
+        kernel.sweep_dots(plain_sweep<T>(tile, band.data(), vectors.middleCols(col, tile.cols)));
+      };
       own.topRows(rows) = vectors.middleCols(row, rows).transpose(), band.setZero();
-      kernel.sweep_sums(
-          plain_sweep(View(corner[0], rows, rows, kBand), own.data(), sums.block(0, row, b, rows)));
-      const View tile = lower.block(row, 0, rows, row);
-      kernel.sweep_sums(plain_sweep(tile, own.data(), sums));
-      kernel.sweep_dots(plain_sweep(tile, band.data(), vectors));
+      add_tile(lower.block(row, 0, rows, row), 0);
+      for (Index i = 0; i < rows; ++i) {
+        std::copy_n(&lower(row + i, row), i, &corner(i, 0));
+        corner(i, i) = lower(row + i, row + i) / 2;
+      }
+      add_tile(corner.topLeftCorner(rows, rows), row);
       sums.eigen().middleCols(row, rows) += band.topRows(rows).transpose();
     }
+  };
+  if (b == 1) {
+    symmetric_times_vector(lower.data(), lower.cols(), n, vectors.data(), image.data());
+  } else {
+    sum_over_runs<T>(image, add_run);
+  }
+  out.eigen() = image.topRows(in.rows).template cast<double>();
+}
+
+Dense<float> lower_in_single(const Matrix& lower, Index size, double unit) {
+  Dense<float> rounded = allocate<float>(size, padded_stride<float>(size));
+  parallel_ranges(size, kStrip, 8.0 * size * size, [&](Index first, Index count) {
+    for (Index i = first; i < first + count; ++i) {
+      rounded.row(i).head(i + 1) = (unit * lower.row(i).head(i + 1)).cast<float>();
+      rounded.row(i).segment(i + 1, std::min(size - i - 1, kOverlap)).setZero();
+    }
   });
-  out.eigen() = image.topRows(in.rows);
+  return rounded;
 }
 
 LowerTriangle symmetric_part(const View& x) {
@@ -130,6 +148,8 @@ void multiply_symmetric(const View& a, const View& b, Block<T> out) {
 
 template void symmetric_times_vector(const float*, Index, Index, const float*, float*);
 template void symmetric_times_vector(const double*, Index, Index, const double*, double*);
+template void symmetric_times_block(const Dense<float>&, const View&, Block<double>);
+template void symmetric_times_block(const Matrix&, const View&, Block<double>);
 template void mirror_lower(Block<float>);
 template void mirror_lower(Block<double>);
 template void multiply_symmetric(const View&, const View&, Block<float>);

@@ -5,12 +5,20 @@
 
 namespace dimfold {
 
+// Tiles reach so far past the diagonal.
+constexpr Index kOverlap = 24;
+
 // y = A x, over the leading `size` rows and columns.
 template <class T>
 void symmetric_times_vector(const T* lower, Index stride, Index size, const T* x, T* y);
 
-// out = in A, with one vector in each row.
-void symmetric_times_block(const Matrix& lower, const View& in, Block<double> out);
+// out = in A, with one vector in each row, in the precision of A.
+template <class T>
+void symmetric_times_block(const Dense<T>& lower, const View& in, Block<double> out);
+
+// The leading `size` rows of a lower triangle, times `unit`. The rows are padded, and the overlap
+// is 0.
+Dense<float> lower_in_single(const Matrix& lower, Index size, double unit);
 
 struct LowerTriangle {
   Matrix entries;    // those above the diagonal are not set

@@ -96,7 +96,12 @@ class DataFit {
   // The rows of U' X are the components times the singular values. Two of them overlap by the error
   // of X X' over their lengths. Returns how many are orthonormal as they are.
   Index turn_to_components(Eigenpairs& pairs) const {
-    pairs.vectors = product(pairs.vectors, a_.transposed());
+    const Index count = pairs.vectors.rows();
+    // A float32 product will do, unless some components are small enough to show its errors.
+    const bool single = options_.single && !sharp_ && count > 0 && suits_single(a_) &&
+                        pairs.values[count - 1] > 1e-3 * pairs.values[0];
+    pairs.vectors = single ? to_dense(product<float>(pairs.vectors, a_.transposed()))
+                           : product(pairs.vectors, a_.transposed());
     const double overlap = options_.single ? 1e-7 : 2e-13;
     Index done = 0;
     for (; sharp_ && done < pairs.vectors.rows(); ++done) {

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "linalg/orthonormal.h"
 #include "linalg/product.h"
 #include "runtime/parallel.h"
 
@@ -60,7 +61,11 @@ class ErrorModel {
       const double residual = this->residual(i);
       const double error =
           3 * std::sqrt(2 * couplings[i]) + std::min(shifts.sum() + outside_shift, residual);
-      if (error > accuracy.allowed(values[i], top) || 2 * residual > accuracy.residual * top) {
+      // A residual that is spread over many directions has nearly its expected length. The solver's
+      // own, which is independent, takes up to half of the bound.
+      const double longest =
+          std::min(2 * residual, (residual + 4 * std::sqrt(variance(i, top, top_share_))) / 0.85);
+      if (error > accuracy.allowed(values[i], top) || longest > accuracy.residual * top) {
         doubtful.push_back(i);
       }
       missed += std::min(shifts.tail(known - count).sum() + outside_shift, residual);
@@ -112,6 +117,21 @@ void correct(Matrix& gram, const View& a, const Matrix& rows) {
   });
 }
 
+// After these corrections, E reaches only the part of each vector that lies outside them all.
+ErrorModel model_after(const std::vector<Matrix>& corrected, const Eigenpairs& pairs,
+                       const Vector& noise, double rows, double trace) {
+  const Index known = pairs.vectors.rows();
+  const Vector values = pairs.values.head(known).cwiseMax(0.0);
+  if (corrected.empty()) return {pairs.vectors, values, noise, rows, trace};
+  Matrix exposed = pairs.vectors;
+  for (auto set = corrected.rbegin(); set != corrected.rend(); ++set) project_out(*set, exposed);
+  Matrix outside = exposed;
+  const Matrix inside = project_out(pairs.vectors, outside).cwiseAbs2();
+  const Vector energy =
+      product(inside, values) + values[known - 1] * outside.rowwise().squaredNorm();
+  return {exposed, energy, noise, rows, trace};
+}
+
 }  // namespace
 
 std::optional<Eigenpairs> solve_rounded(Matrix& gram, const Vector& noise, const View& a,
@@ -129,41 +149,36 @@ std::optional<Eigenpairs> solve_rounded(Matrix& gram, const Vector& noise, const
   // gaps are narrow and pairs are cheap, it takes more of them.
   constexpr Index kExtra = 2;
   const Index wanted = request.selection.count, extra = kExtra + (5 * wanted > size) * wanted / 16;
-  Eigenpairs pairs = solve_gram(gram, request, extra);
+  // No rounded matrix meets the float64 accuracy, so its own pairs need not.
+  const bool rough = !request.options.single && request.exact;
+  Request start = request;
+  if (rough) start.accuracy = rough_accuracy(request.accuracy);
+  Eigenpairs pairs = solve_gram(gram, start, extra);
   const Index count = count_of(pairs), known = pairs.vectors.rows();
   if (count <= 0 || count > known || !pairs.converged) return std::nullopt;
-  const ErrorModel first(pairs.vectors, pairs.values.head(known).cwiseMax(0.0), noise, a.rows,
-                         trace);
-  first.share_out(trace - gram.trace(), size, pairs.values);
-  if (count_of(pairs) != count) return std::nullopt;
-  std::vector<Index> doubtful = first.doubtful(pairs.values, count, size, request);
-  if (doubtful.empty()) return trimmed(pairs);
-
-  // Neighbours mix with a doubtful pair, so they are corrected with it.
-  const Index from = std::max<Index>(doubtful.front() - kExtra, 0);
-  const Index to = doubtful.back() + kExtra >= count - 1 ? known : doubtful.back() + kExtra;
-  const double gap =
-      pairs.values[doubtful.back()] - pairs.values[std::min(to, pairs.values.size() - 1)];
-  const bool blurred = to < size && gap < first.residual(doubtful.back());
-  if (blurred || 5 * (to - from) > size) return std::nullopt;
-  const Matrix corrected = pairs.vectors.middleRows(from, to - from);
-  correct(gram, a, corrected);
-  const Index steps = pairs.iterations;
-  pairs = solve_gram(gram, request, extra, pairs.vectors);
-  pairs.iterations += steps;
-  if (count_of(pairs) != count) return std::nullopt;
-
-  Matrix exposed = pairs.vectors;
-  multiply(product(exposed, corrected.transpose()), corrected, exposed, Update::subtract);
-  const Array energy =
-      dense_operator(gram)(exposed).cwiseProduct(exposed).rowwise().sum().cwiseMax(0.0);
-  const ErrorModel second(exposed, energy, noise, a.rows, trace);
-  second.share_out(trace - gram.trace(), size, pairs.values);
-  if (count_of(pairs) != count || !second.doubtful(pairs.values, count, size, request).empty())
-    return std::nullopt;
+  std::vector<Matrix> corrected;
+  for (;;) {
+    const ErrorModel model = model_after(corrected, pairs, noise, a.rows, trace);
+    model.share_out(trace - gram.trace(), size, pairs.values);
+    if (count_of(pairs) != count) return std::nullopt;
+    const std::vector<Index> doubtful = rough && corrected.empty()
+                                            ? std::vector<Index>{0, count - 1}
+                                            : model.doubtful(pairs.values, count, size, request);
+    if (doubtful.empty()) break;
+    // Neighbours mix with a doubtful pair, so they are corrected with it.
+    const Index from = std::max<Index>(doubtful.front() - kExtra, 0);
+    const Index to = doubtful.back() + kExtra >= count - 1 ? known : doubtful.back() + kExtra;
+    const double gap =
+        pairs.values[doubtful.back()] - pairs.values[std::min(to, pairs.values.size() - 1)];
+    const bool blurred = to < size && gap < model.residual(doubtful.back());
+    if (blurred || 5 * (to - from) > size || corrected.size() == 2) return std::nullopt;
+    correct(gram, a, corrected.emplace_back(pairs.vectors.middleRows(from, to - from)));
+    if (!polish_eigen(gram, pairs, count, request.accuracy)) return std::nullopt;
+  }
   // Values too small for float64 squares need vectors as sharp as an exact Gram matrix gives.
   const double top = pairs.values[0], least = pairs.values[count_of(pairs) - 1];
-  if (kDoubleNoise * top > request.accuracy.allowed(least, top)) return std::nullopt;
+  if (!corrected.empty() && kDoubleNoise * top > request.accuracy.allowed(least, top))
+    return std::nullopt;
   return trimmed(pairs);
 }
 

@@ -38,13 +38,21 @@ Profile profile_of(const View& x) {
           x.cols >= 2 * kPairs && !invert_cholesky(inner, 3e-4)};
 }
 
+// For a flat spectrum, which ends near (1 + r)^2 times its mean with r^2 = size / length, the
+// residual decides. Short blocks gain less, for their peaks set the step.
+double clean_flat_rows(Index size, Index length) {
+  const double r = std::sqrt(double(size) / length);
+  const double margin = std::min(2.0, (1 + 4 * (1 + r) / std::sqrt(size)) / 0.85);
+  return 58 * square((1 + 1 / r) / margin) - 40;
+}
+
 // The longest blocks whose rounding is likely to keep the float32 accuracy with no correction, or
 // 0. The small gaps of a flat spectrum, and small values, call for less noise. The factors are
 // fitted to where the check in rounded.cpp starts to fail; a wrong guess costs only time.
 Index clean_block(const Profile& profile, Index size, Index length, Index count) {
   double most = 4 * count > length ? 128 : kRoundedRows;
   if (2 * count > length) return 0;
-  if (profile.flat()) most = 14.0 * length / size;
+  if (profile.flat()) most = clean_flat_rows(size, length);
   if (profile.steep()) most = std::min(most, double(size) * length / (110 * count));
   if (profile.collapses && 5 * count > size) return 0;
   for (const Index rows : {kRoundedRows, Index{256}, Index{128}, Index{64}}) {
@@ -84,9 +92,10 @@ class Planner {
     if (x_.sparse && x_.sparse->by_rows && !transposed_) {
       exact = std::min(exact, 100 * square(double(x_.sparse->entries())) / x_.rows);
     }
-    const Plan rounded = rounded_sum();
-    Plan plan = 1.1 * rounded.cost < exact ? rounded : Plan{exact};
-    plan.cost += 150.0 * size_ * size_ + solve_cost(profile_.decay);
+    const Plan rounded = rounded_plan();
+    const double solve = solve_cost(profile_.decay);
+    Plan plan = 1.1 * rounded.cost < exact + 1.1 * solve ? rounded : Plan{exact + solve};
+    plan.cost += 150.0 * size_ * size_;
     return plan;
   }
 
@@ -111,32 +120,37 @@ class Planner {
   }
 
  private:
-  double solve_cost(Decay decay) const {
+  double solve_cost(Decay decay, bool rough = false) const {
     if (options_.solver == Solver::power)
       return (decay == Decay::flat ? 150.0 : 30.0) * count_ *
              (2.5 * planned_dense_operator(size_).cost + 1e6);
-    return options_.fraction > 0 ? dense_eigen_cost(size_, count_)
-                                 : leading_eigen_cost(size_, count_, accuracy_, decay);
+    return options_.fraction > 0
+               ? dense_eigen_cost(size_, count_)
+               : leading_eigen_cost(size_, count_, rough ? rough_accuracy(accuracy_) : accuracy_,
+                                    decay);
   }
 
   // Without a clean block, a pass corrects the pairs, which must be few. For float64 with small
-  // gaps, one correction is not enough.
-  Plan rounded_sum() const {
+  // gaps it takes two.
+  Plan rounded_plan() const {
     const bool single = options_.single, flat = profile_.flat();
     if (options_.mle || x_.sparse || count_ == 0 || size_ <= 12 || elements_ < 1e5)
       return {kEndless};
     const Index clean = single ? clean_block(profile_, size_, length_, count_) : 0;
-    if (!clean && (5 * (count_ + 2) > size_ || (flat && !single))) return {kEndless};
-    const Index rows = clean ? clean : single && !flat ? 64 : kRoundedRows;
+    if (!clean && 5 * (count_ + 2) > size_) return {kEndless};
+    const Index rows = clean ? clean : single == flat ? kRoundedRows : single ? 64 : 256;
     const double sum =
         elements_ * (0.28 * size_ + (single ? 25 : 55) + (8.0 * size_ + 1500) / rows);
     const double correction =
-        clean ? 0 : elements_ * (5.0 * count_ + 60) + solve_cost(profile_.decay);
+        clean ? 0
+              : (flat && !single ? 2 : 1) *
+                        (elements_ * (5.0 * count_ + 30) + (8.0 * count_ + 60) * size_ * size_) +
+                    polish_cost(size_, count_, accuracy_, profile_.decay);
     // Rounded left vectors give components that must be made orthogonal.
     const double checks = (200.0 + (transposed_ && single ? 2 * length_ : 0)) * count_ * count_;
     // On a steep spectrum the check fails now and then, and the solve is lost.
     const double risk = profile_.steep() ? solve_cost(Decay::steep) / 4 : 0;
-    return {sum + correction + checks + risk, rows};
+    return {sum + solve_cost(profile_.decay, !single) + correction + checks + risk, rows};
   }
 
   Plan passes_along(bool transposed) const {

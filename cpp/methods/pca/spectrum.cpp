@@ -111,7 +111,7 @@ Eigenpairs solve_operator(const Operator& op, const Request& request, double bud
   }
 }
 
-Eigenpairs solve_gram(const Matrix& gram, const Request& request, Index extra, const View& start) {
+Eigenpairs solve_gram(const Matrix& gram, const Request& request, Index extra) {
   const Selection& selection = request.selection;
   const Solver solver = request.options.solver;
   const auto padded = [&](Index count) { return std::min(count + extra, gram.rows()); };
@@ -120,25 +120,23 @@ Eigenpairs solve_gram(const Matrix& gram, const Request& request, Index extra, c
     if (selection.fixed()) more.selection.count = padded(selection.count);
     return solve_operator(dense_operator(gram), more);
   }
-  if (selection.fixed() && solver != Solver::full) {
-    Iteration iteration{padded(selection.count), request.accuracy};
-    iteration.start = start;
-    return leading_eigen(gram, iteration);
-  }
+  if (selection.fixed() && solver != Solver::full)
+    return leading_eigen(gram, {padded(selection.count), request.accuracy});
   return symmetric_eigen(to_dense(gram),
                          [&](const Vector& values) { return padded(selection.choose(values)); });
 }
 
+// Factors out of the range of float32 come only with data that is subnormal there.
+bool suits_single(const View& a) {
+  for (Index j = 0; a.col_scale && j < a.cols; ++j)
+    if (a.col_scale[j] > 1e30) return false;
+  for (Index i = 0; a.row_scale && i < a.rows; ++i)
+    if (a.row_scale[i] > 1e30) return false;
+  return !a.sparse;
+}
+
 Eigenpairs solve_by_passes(const View& a, const Request& request, double budget, bool try_single) {
-  // Factors out of the range of float32 come only with data that is subnormal there.
-  const bool in_range = [&] {
-    for (Index j = 0; a.col_scale && j < a.cols; ++j)
-      if (a.col_scale[j] > 1e30) return false;
-    for (Index i = 0; a.row_scale && i < a.rows; ++i)
-      if (a.row_scale[i] > 1e30) return false;
-    return true;
-  }();
-  const bool single = try_single && !a.sparse && in_range && request.selection.fixed() &&
+  const bool single = try_single && suits_single(a) && request.selection.fixed() &&
                       request.options.solver != Solver::power && request.accuracy.residual > 1e-6;
   Eigenpairs pairs = solve_operator(scatter_operator(a, single), request, budget);
   const Index count = pairs.vectors.rows();

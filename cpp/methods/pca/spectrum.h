@@ -17,13 +17,15 @@ struct Request {
   bool exact;  // whether the standard accuracy is promised
 };
 
-// From the lower triangle of A'A. It also finds `extra` more vectors, and may use a guess.
-Eigenpairs solve_gram(const Matrix& gram, const Request& request, Index extra = 0,
-                      const View& start = {});
+// From the lower triangle of A'A. It also finds `extra` more vectors.
+Eigenpairs solve_gram(const Matrix& gram, const Request& request, Index extra = 0);
 
 // From products alone. Lanczos stops, unconverged, if it would exceed the budget.
 Eigenpairs solve_operator(const Operator& op, const Request& request,
                           double budget = std::numeric_limits<double>::infinity());
+
+// Whether A can take part in a float32 product.
+bool suits_single(const View& a);
 
 // By passes over A, in float32 as far as that is accurate enough.
 Eigenpairs solve_by_passes(const View& a, const Request& request, double budget, bool try_single);
