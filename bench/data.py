@@ -18,7 +18,13 @@ from bench.machine import SHRINK
 
 Array = NDArray[Any]
 
-DECAY = {"flat": 0, "power": 1, "steep": 3}  # eigenvalue i is i ** -decay
+# Eigenvalue i, from 1.
+SPECTRA: dict[str, Callable[[Array], Array]] = {
+    "flat": np.ones_like,
+    "power": lambda i: 1 / i,
+    "steep": lambda i: i**-3,
+    "spiked": lambda i: np.where(i <= 10, 1, 1e-4),  # a signal of low rank, and noise
+}
 
 _DEFAULT_CACHE = Path(tempfile.gettempdir(), f"dimfold-bench-{getpass.getuser()}")
 _CACHE = Path(os.environ.get("DIMFOLD_BENCH_CACHE", _DEFAULT_CACHE), "v1")
@@ -56,7 +62,7 @@ def shrunk(size: int) -> int:
 def blocks(n: int, d: int, spectrum: str = "power", seed: int = 0) -> Iterator[Array]:
     """Gaussian rows with a non-zero mean and a randomly rotated spectrum."""
     rng = np.random.default_rng(seed)
-    scales = np.arange(1.0, d + 1) ** (-DECAY[spectrum] / 2)
+    scales = np.sqrt(SPECTRA[spectrum](np.arange(1.0, d + 1)))
     mean = np.sqrt(np.mean(scales**2)) * rng.uniform(1, 3, d)
     # Shuffles, sign flips and DCTs rotate without a d x d matrix.
     turns = [(rng.permutation(d), rng.choice([-1.0, 1.0], d)) for _ in range(2)]

@@ -16,7 +16,7 @@ from sklearn.utils.extmath import randomized_svd
 
 import dimfold
 from bench import machine
-from bench.data import DECAY, generate
+from bench.data import SPECTRA, generate
 from bench.markdown import duration, table
 from bench.timing import Call, interleave
 
@@ -119,7 +119,7 @@ def _draw(estimator: str, rng: np.random.Generator) -> Case:
         ["float32", "float64", "float16", "uint8", "int64"], p=[0.35, 0.35, 0.1, 0.1, 0.1]
     )
     layout = rng.choice(["C", "F", "strided", "frame"], p=[0.45, 0.25, 0.15, 0.15])
-    return Case(estimator, n, d, k, str(dtype), str(layout), str(rng.choice(list(DECAY))))
+    return Case(estimator, n, d, k, str(dtype), str(layout), str(rng.choice(list(SPECTRA))))
 
 
 def _inputs(case: Case, seed: int) -> list[Any]:

@@ -155,6 +155,22 @@ def test_noise_with_many_rows_and_columns(shape, dtype):
         assert_accurate(PCA(k, svd_solver="gram_eigh" if shape[0] < shape[1] else "auto").fit(X), X)
 
 
+@pytest.mark.parametrize("shape", [(700, 600), (4000, 320), (400, 1800)])
+@pytest.mark.parametrize("floor", [3e-2, 1e-3, 1e-5, 1e-8, 0])
+def test_components_beyond_a_signal_of_low_rank(shape, floor, dtype):
+    X = (with_spectrum(*shape, np.ones(7), mean=0.3) + floor * noise(*shape, seed=5)).astype(dtype)
+    for k, solver in (12, "auto"), (40, "auto"), (30, "krylov"):
+        assert_accurate(PCA(k, svd_solver=solver).fit(X), X, squared=False)
+
+
+@pytest.mark.parametrize("k", range(23, 30))
+def test_values_down_to_the_floor_of_the_accuracy(k):
+    X = with_spectrum(622, 502, 0.319 ** np.arange(60))
+    assert_accurate(PCA(k).fit(X), X)
+    X += 4e-12 * noise(622, 502, seed=3)
+    assert_accurate(PCA(k).fit(X), X)
+
+
 @pytest.mark.parametrize("gap", [0, 1e-10, 1e-7, 1e-5, 1e-3])
 @pytest.mark.parametrize("members", [2, 3, 6])
 @pytest.mark.parametrize("power", [0.05, 0.5])

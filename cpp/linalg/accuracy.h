@@ -19,6 +19,9 @@ struct Accuracy {
   }
   static Accuracy residual_only(double tolerance) { return {1e100, 1, 1e100, tolerance}; }
 
+  // An eigenvalue below this needs no more than to be shown to lie there.
+  double negligible(double top) const { return floor * floor * top / 100; }
+
   // An error in the eigenvalue `value` that is safely within the first bound.
   double allowed(double value, double top) const {
     const double root = std::sqrt(std::max(value, 0.0));

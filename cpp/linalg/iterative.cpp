@@ -82,21 +82,25 @@ double dense_eigen_cost(Index size, Index count, bool single) {
          1e6;
 }
 
-double lanczos_cost(const Operator& op, Index count, const Accuracy& accuracy, Decay decay) {
+double lanczos_cost(const Operator& op, Index count, const Accuracy& accuracy,
+                    const Outlook& outlook) {
   const Index basis = 2 * count + 48, block = op.block_for(count);
   const double digits = accuracy.missed > 1e-9 ? 1 : 1.45;
   // Fitted to counts of products. The gaps at the edge of a flat spectrum narrow with its size.
-  const double decaying = (decay == Decay::steep ? 1.8 : 2.7) * count + 4.8 * digits * block;
+  const Index close = outlook.flat() ? count : outlook.tail.on_floor;
+  const double decaying = outlook.tail.is_null()
+                              ? count + 2.0 * block
+                              : (outlook.steep() ? 1.8 : 2.7) * count + 4.8 * digits * block;
   const double level =
-      digits * (15 + 1.3 * std::sqrt(op.size * block)) * std::sqrt(1 + 0.7 * count / block);
-  const double vectors = decay == Decay::flat ? std::max(level, decaying) : decaying;
+      digits * (15 + 1.3 * std::sqrt(op.size * block)) * std::sqrt(1 + 0.7 * close / block);
+  const double vectors = outlook.crowded() ? std::max(level + count - close, decaying) : decaying;
   const double waiting = block < op.block ? 1.3 : 1;  // for the matrix to be read
   return vectors * (waiting * op.cost + 13.0 * op.size * (basis - count) +
-                    (decay == Decay::flat ? 5 : 4) * dense_eigen_cost(basis, count) / basis);
+                    (outlook.crowded() ? 5 : 4) * dense_eigen_cost(basis, count) / basis);
 }
 
-double polish_cost(Index size, Index count, const Accuracy& accuracy, Decay decay) {
-  const bool slow = decay == Decay::flat && accuracy.missed < 1e-9;
+double polish_cost(Index size, Index count, const Accuracy& accuracy, const Outlook& outlook) {
+  const bool slow = outlook.crowded() && accuracy.missed < 1e-9;
   return (slow ? 300.0 + 40 * count : 30.0 + 12 * count) * size * (size + 2.0 * count + 200) +
          2 * dense_eigen_cost(count + 2, count);
 }
@@ -107,39 +111,52 @@ double dense_tolerance(const Accuracy& accuracy) {
   return std::min(accuracy.relative, accuracy.residual);
 }
 
-bool may_round(const Accuracy& accuracy, Decay decay) {
-  return dense_tolerance(accuracy) > kSingleNoise && decay != Decay::steep;
+bool may_round(const Accuracy& accuracy, const Outlook& outlook) {
+  return dense_tolerance(accuracy) > kSingleNoise && !outlook.steep();
 }
 
-double dense_cost(Index size, Index count, const Accuracy& accuracy, Decay decay) {
+double dense_cost(Index size, Index count, const Accuracy& accuracy, const Outlook& outlook) {
   return dense_eigen_cost(size, count,
-                          may_round(accuracy, decay) && size > 200 && 4 * count < size);
+                          may_round(accuracy, outlook) && size > 200 && 4 * count < size);
 }
 
 // A float32 copy and the check of its result cost as much as a few dozen products.
-bool suits_single_lanczos(Index size, Index count, const Accuracy& accuracy, Decay decay) {
-  return may_round(accuracy, decay) && (decay == Decay::flat ? size > 300 : size * count > 2e4);
+bool suits_single_lanczos(Index size, Index count, const Accuracy& accuracy,
+                          const Outlook& outlook) {
+  return may_round(accuracy, outlook) && outlook.tail.share > 0.02 &&
+         (outlook.crowded() ? size > 300 : size * count > 2e4);
+}
+
+// From the diagonal, a few of the longer rows, and a small principal submatrix.
+Outlook outlook_of(const Matrix& lower, Index count) {
+  const Index size = lower.rows();
+  if (size <= 64) return {};
+  const double unit = 1 / lower.trace();
+  double off_diagonal = 0;
+  for (Index j = 0, i = size - 1; j < 16; ++j, i -= size / 32)
+    off_diagonal += (lower.row(i).head(i) * unit).squaredNorm() / i;
+  const double concentration =
+      (lower.diagonal() * unit).squaredNorm() + off_diagonal / 16 * size * size;
+  const Index lines = size > 300 && 4 * count < size ? tail_sample(count, size, concentration) : 0;
+  if (lines == 0) return {decay_of(concentration, size)};
+  Matrix inner(lines, lines);
+  for (Index i = 0; i < lines; ++i) {
+    for (Index j = 0; j <= i; ++j) inner(i, j) = lower(i * size / lines, j * size / lines);
+  }
+  return {decay_of(concentration, size), tail_of(std::move(inner), count, size)};
 }
 
 }  // namespace
 
-double leading_eigen_cost(Index size, Index count, const Accuracy& accuracy, Decay decay) {
-  return std::min(
-      dense_cost(size, count, accuracy, decay),
-      lanczos_cost(planned_dense_operator(size, suits_single_lanczos(size, count, accuracy, decay)),
-                   count, accuracy, decay));
+double leading_eigen_cost(Index size, Index count, const Accuracy& accuracy,
+                          const Outlook& outlook) {
+  const bool single = suits_single_lanczos(size, count, accuracy, outlook);
+  return std::min(dense_cost(size, count, accuracy, outlook),
+                  lanczos_cost(planned_dense_operator(size, single), count, accuracy, outlook));
 }
 
 Eigenpairs leading_eigen(const Matrix& lower, Iteration iteration) {
   const Index size = lower.rows();
-  // From the diagonal and a few of the longer rows.
-  const auto concentration = [&] {
-    const double unit = 1 / lower.trace();
-    double off_diagonal = 0;
-    for (Index j = 0, i = size - 1; j < 16; ++j, i -= size / 32)
-      off_diagonal += (lower.row(i).head(i) * unit).squaredNorm() / i;
-    return (lower.diagonal() * unit).squaredNorm() + off_diagonal / 16 * size * size;
-  };
   const Accuracy& accuracy = iteration.accuracy;
   const Index count = iteration.count;
   const double tolerance = dense_tolerance(accuracy);
@@ -150,14 +167,14 @@ Eigenpairs leading_eigen(const Matrix& lower, Iteration iteration) {
                               tolerance / 4 * values.array())
                                  .all();
   };
-  const Decay decay = size > 64 ? decay_of(concentration(), size) : Decay::moderate;
+  const Outlook outlook = outlook_of(lower, count);
   const auto solve = [&](bool rounding) {
-    const bool single = rounding && suits_single_lanczos(size, count, accuracy, decay);
+    const bool single = rounding && suits_single_lanczos(size, count, accuracy, outlook);
     const double expected =
-        lanczos_cost(planned_dense_operator(size, single), count, accuracy, decay);
-    const double dense = dense_cost(size, count, accuracy, decay);
+        lanczos_cost(planned_dense_operator(size, single), count, accuracy, outlook);
+    const double dense = dense_cost(size, count, accuracy, outlook);
     if (size > 64 && 1.25 * expected < dense) {
-      iteration.budget = lanczos_budget(expected, dense, decay);
+      iteration.budget = lanczos_budget(expected, dense, outlook);
       Eigenpairs pairs = lanczos(dense_operator(lower, single), iteration);
       pairs.rounded = single;
       if (pairs.converged) return pairs;

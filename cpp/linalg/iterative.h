@@ -4,6 +4,7 @@
 #include "linalg/accuracy.h"
 #include "linalg/eigen.h"
 #include "linalg/operator.h"
+#include "linalg/outlook.h"
 
 namespace dimfold {
 
@@ -18,6 +19,7 @@ struct Iteration {
   View start = {};            // guesses, if any
   View locked = {};           // orthonormal rows that are deflated
   double top = 0;             // the largest eigenvalue, if it is among the locked
+  double next = std::numeric_limits<double>::infinity();  // a bound on the first unwanted value
 };
 
 // The residuals with which pairs that have these values meet the accuracy, when the rest of the
@@ -54,29 +56,18 @@ bool polish_eigen(const Matrix& lower, Eigenpairs& pairs, Index count, const Acc
 // What `polish_eigen` needs to start from, if its goal is beyond float32.
 inline Accuracy rough_accuracy(const Accuracy& goal) { return {1e-4, goal.floor, 4e-9, 1e-4}; }
 
-// How fast a spectrum falls. The small gaps of a flat one slow Lanczos down, and the small values
-// of a steep one are beyond float32.
-enum class Decay { flat, moderate, steep };
-
-// `concentration` is the sum of the squared eigenvalues over the square of their sum.
-inline Decay decay_of(double concentration, Index size) {
-  return concentration > 0.3        ? Decay::steep
-         : concentration * size < 5 ? Decay::flat
-                                    : Decay::moderate;
-}
-
 // Estimates, in float64 kernel operations. With `single`, most of the reduction is in float32.
 double dense_eigen_cost(Index size, Index count, bool single = false);
 double lanczos_cost(const Operator& op, Index count, const Accuracy& accuracy,
-                    Decay decay = Decay::moderate);
+                    const Outlook& outlook = {});
 double leading_eigen_cost(Index size, Index count, const Accuracy& accuracy,
-                          Decay decay = Decay::moderate);
-double polish_cost(Index size, Index count, const Accuracy& accuracy, Decay decay);
+                          const Outlook& outlook = {});
+double polish_cost(Index size, Index count, const Accuracy& accuracy, const Outlook& outlook);
 
 // What Lanczos may spend before another solver takes over. On a flat spectrum its residuals stand
 // still at first, which must not be taken for a stall.
-inline double lanczos_budget(double expected, double other, Decay decay) {
-  return std::max(other, (decay == Decay::flat ? 6 : 3) * expected);
+inline double lanczos_budget(double expected, double other, const Outlook& outlook) {
+  return std::max(other, (outlook.crowded() ? 6 : 3) * expected);
 }
 
 }  // namespace dimfold

@@ -89,16 +89,21 @@ class Lanczos {
   Eigenpairs run() {
     const Index max_steps = it_.max_steps ? it_.max_steps : 20000;
     Schedule schedule(it_, block_);
-    for (Index step = 1;; ++step) {
+    for (Index step = 1, patience = max_steps;; ++step) {
       expand();
       schedule.spend(block_, block_ * (op_.cost + 10.0 * op_.size * size_) + 4e5);
       const bool full = size_ + next_ > capacity_, last = step >= max_steps || next_ == 0;
-      const bool due = (size_ > it_.count || it_.start.rows) &&
+      // A guess at small values may lie near the null space, where any vector has a small residual.
+      const bool tried = step > 1 || !locked_ || std::isfinite(it_.next);
+      const bool due = tried && (size_ > it_.count || it_.start.rows) &&
                        schedule.is_due(size_, (capacity_ - size_) / block_);
       if (size_ < it_.count || !(full || last || due)) continue;
 
       solve(full ? it_.count + (capacity_ - block_ - it_.count) * 2 / 5 + 1 : it_.count + 1);
-      const auto [worst, settled] = test();
+      auto [worst, settled] = test();
+      // A few more steps often tell close values apart, for much less than a larger block.
+      if (worst <= 1) patience = std::min(patience, step * 3 / 2);
+      if (worst <= 1 && !last && step < patience && may_have_missed_copies()) worst *= 100;
       if (!(worst > 1) || last || !schedule.goes_on(size_, std::log(worst), settled))
         return result(step, worst <= 1);
       Call::report("Lanczos", schedule.progress());
@@ -110,9 +115,10 @@ class Lanczos {
   bool may_have_missed_copies() const {
     if (it_.count <= block_ || next_ == 0) return false;
     const double least = values_[it_.count - 1];
+    const double matters =
+        std::min(it_.accuracy.missed * least, it_.accuracy.allowed(least, values_[0])) / 4;
     for (Index i = 0; i + block_ < it_.count; ++i) {
-      const double matters = std::max(it_.accuracy.missed / 4 * least, op_.noise * values_[0]);
-      if (fills_block(i) && values_[i] - least > matters) return true;
+      if (fills_block(i) && values_[i] - least > std::max(matters, noise_at(i) / 2)) return true;
     }
     return false;
   }
@@ -159,18 +165,25 @@ class Lanczos {
     coordinates_ = ritz.vectors.topRows(count);
   }
 
+  // How far rounding may part the copies of a value. In X'(X v), the rounding of one factor meets
+  // the size of the other.
+  double noise_at(Index i) const {
+    const double top = std::abs(values_[0]);
+    const double size = op_.stored ? top : std::sqrt(top) * std::sqrt(std::abs(values_[i]));
+    return 2 * op_.noise * size + 20 * kDoubleNoise * top;
+  }
+
   // Whether a block of values from this one on is too close to be told apart. Their cluster may
   // then have more members, which the basis has not seen.
   bool fills_block(Index first) const {
-    const double blur =
-        20 * (residuals_.segment(first, block_).maxCoeff() + op_.noise * std::abs(values_[0]));
+    const double blur = 20 * residuals_.segment(first, block_).maxCoeff() + noise_at(first);
     return values_[first] - values_[first + block_ - 1] <= blur;
   }
 
   // The next eigenvalue, from above.
   double ceiling() const {
     const Index count = it_.count;
-    const double least = values_[count - 1];
+    const double least = std::min(values_[count - 1], it_.next);
     if (size_ <= count || (next_ > 0 && count >= block_ && fills_block(count - block_)))
       return least;
     return std::min(values_[count] + residuals_[count], least);
@@ -181,25 +194,25 @@ class Lanczos {
     const Accuracy& accuracy = it_.accuracy;
     const Index count = it_.count;
     const double own_top = std::abs(values_[0]), top = std::max(it_.top, own_top);
-    // In X'(X v), the rounding of one factor meets the size of the other.
-    const double locked_noise =
-        op_.stored ? top : 2 * std::sqrt(top) * std::sqrt(own_top) * (top > own_top) + 1e-15 * top;
-    const double rounding = kEpsilon * (2 * own_top + locked_noise) + 1e-300;
+    const auto rounding = [&](Index i) {
+      const double mixed = 2 * std::sqrt(top) * std::sqrt(std::abs(values_[i])) * (top > own_top);
+      return kEpsilon * (2 * own_top + (op_.stored ? top : mixed + 1e-15 * top)) + 1e-300;
+    };
     const Vector needed = needed_residuals(accuracy, values_.head(count), top, ceiling());
-    // A value below the floor needs no more than to be shown to lie there.
-    const double negligible = square(accuracy.floor) * top / 100;
-    const bool null = it_.top > 0 && accuracy.floor < 1 && own_top < negligible && size_ > block_;
+    const bool null =
+        it_.top > 0 && accuracy.floor < 1 && own_top < accuracy.negligible(top) && size_ > block_;
     double worst = 0;
     Index settled = 0;
     for (Index i = 0; i < count; ++i) {
-      worst = std::max(worst, null ? 0 : residuals_[i] / std::max(needed[i], rounding));
+      worst = std::max(worst, null ? 0 : residuals_[i] / std::max(needed[i], rounding(i)));
       settled += worst <= 1;
     }
     // The other end of the spectrum must not be about to overtake.
     for (Index i = count; it_.by_magnitude && i < size_; ++i) {
       if (values_[i] * values_[count - 1] > 0) continue;
       const double lead = std::abs(values_[count - 1]) - std::abs(values_[i]);
-      worst = std::max(worst, residuals_[i] / std::max({lead, accuracy.residual * top, rounding}));
+      worst =
+          std::max(worst, residuals_[i] / std::max({lead, accuracy.residual * top, rounding(i)}));
       break;
     }
     return {worst, settled};

@@ -61,7 +61,7 @@ Spectrum solve_tiled(const Source& source, double magnitude, const KernelOptions
     out.eigen() = unit * matrix.times(out);
     centre_rows(out);
   };
-  Operator op{n, apply, matrix.cost(), sizeof(T) == 4 ? kSingleNoise : kDoubleNoise};
+  Operator op{n, apply, matrix.cost(), sizeof(T) == 4 ? kSingleNoise : kDoubleNoise, true};
   if (sizeof(T) == 4 && op.cost > 1e7) op.block = op.block_for_few = 16;  // a whole register
   if (options.solver == KernelSolver::randomized) {
     result.pairs = randomized_eigen(op, count, count + 10, options.power_steps, options.seed);

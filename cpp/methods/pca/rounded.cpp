@@ -58,7 +58,7 @@ class ErrorModel {
       const double outside = known == size ? 0 : variance(i, other_energy, total_share_);
       const double outside_shift =
           outside / std::max(values[i] - beyond, std::sqrt(outside) + 1e-300);
-      const double residual = this->residual(i);
+      const double residual = blur(i, 0);
       const double error =
           3 * std::sqrt(2 * couplings[i]) + std::min(shifts.sum() + outside_shift, residual);
       // A residual that is spread over many directions has nearly its expected length. The solver's
@@ -87,7 +87,10 @@ class ErrorModel {
     return doubtful;
   }
 
-  double residual(Index i) const { return std::sqrt(variance(i, trace_, total_share_)); }
+  // The residual of a pair, without its part along larger pairs whose values have this sum.
+  double blur(Index i, double above) const {
+    return std::sqrt(variance(i, std::max(trace_ - above, 0.0), total_share_));
+  }
 
  private:
   template <class T>
@@ -101,8 +104,8 @@ class ErrorModel {
 
 // With P the projector on `rows`, removes E P + P E - P E P, which leaves an error only between
 // vectors outside P.
-void correct(Matrix& gram, const View& a, const Matrix& rows) {
-  Matrix error = dense_operator(gram)(rows) - scatter_operator(a)(rows);
+void correct(Matrix& gram, const Operator& exact, const Matrix& rows) {
+  Matrix error = dense_operator(gram)(rows) - exact(rows);
   const Matrix inner = product(error, rows.transpose()) / 2;
   multiply(inner, rows, error, Update::subtract);
   const Index band = 96, bands = ceil_div(gram.rows(), band);
@@ -170,9 +173,12 @@ std::optional<Eigenpairs> solve_rounded(Matrix& gram, const Vector& noise, const
     const Index to = doubtful.back() + kExtra >= count - 1 ? known : doubtful.back() + kExtra;
     const double gap =
         pairs.values[doubtful.back()] - pairs.values[std::min(to, pairs.values.size() - 1)];
-    const bool blurred = to < size && gap < model.residual(doubtful.back());
+    const bool blurred =
+        to < size && gap < model.blur(doubtful.back(), pairs.values.head(doubtful.back()).sum());
     if (blurred || 5 * (to - from) > size || corrected.size() == 2) return std::nullopt;
-    correct(gram, a, corrected.emplace_back(pairs.vectors.middleRows(from, to - from)));
+    // The errors of a float32 pass are a thousand times smaller than those of int16.
+    const Operator exact = scatter_operator(a, request.options.single && suits_single(a));
+    correct(gram, exact, corrected.emplace_back(pairs.vectors.middleRows(from, to - from)));
     if (!polish_eigen(gram, pairs, count, request.accuracy)) return std::nullopt;
   }
   // Values too small for float64 squares need vectors as sharp as an exact Gram matrix gives.

@@ -10,32 +10,38 @@ namespace {
 
 constexpr double kEndless = std::numeric_limits<double>::infinity();
 
-// What a few rows tell of the spectrum. The defaults stand where the data is too small to tell.
-struct Profile {
-  Decay decay = Decay::moderate;
+// The defaults stand where the data is too small to tell.
+struct Profile : Outlook {
   bool collapses = false;  // next to nothing lies beyond a dozen components
-
-  bool flat() const { return decay == Decay::flat; }
-  bool steep() const { return decay == Decay::steep; }
 };
+
+// The inner products of evenly spaced rows, less the first.
+Matrix sample_products(const View& x, Index rows) {
+  View sample = x;
+  sample.rows = rows, sample.row_bytes *= x.rows / rows;
+  sample = sample.centred(to_dense(x.middle_rows(0, 1)).transpose());
+  return product(sample, sample.transposed());
+}
 
 // For independent centred rows a and b, E (a.b)^2 is the sum of the squared eigenvalues. The
 // differences of a few pairs of rows serve as such.
-Profile profile_of(const View& x) {
+Profile profile_of(const View& x, Index count) {
   constexpr Index kPairs = 16, kRows = 2 * kPairs;
   if (x.sparse || x.rows < 8 * kRows || x.cols < 16 || (x.cols < 128 && x.rows * x.cols < 1e5))
     return {};
-  View sample = x;
-  sample.rows = kRows, sample.row_bytes *= x.rows / kRows;
-  sample = sample.centred(to_dense(x.middle_rows(0, 1)).transpose());
-  Matrix inner = product(sample, sample.transposed());
+  const Index size = std::min(x.rows, x.cols);
+  Matrix inner = sample_products(x, kRows);
   inner = (inner.topRows(kPairs) - inner.bottomRows(kPairs)).eval();
   inner = (inner.leftCols(kPairs) - inner.rightCols(kPairs)).eval();
   inner *= kPairs / inner.trace();
   const double products = inner.squaredNorm() - inner.diagonal().squaredNorm();
   const double concentration = products / (kPairs * (kPairs - 1)) + 1.0 / x.rows;
-  return {decay_of(concentration, std::min(x.rows, x.cols) * (x.cols < 128 ? 2 : 1)),
-          x.cols >= 2 * kPairs && !invert_cholesky(inner, 3e-4)};
+  Profile profile{{decay_of(concentration, size * (x.cols < 128 ? 2 : 1))},
+                  x.cols >= 2 * kPairs && !invert_cholesky(inner, 3e-4)};
+  const Index lines = tail_sample(count, std::min(size, x.rows / 2), concentration);
+  if (lines > 0 && double(x.rows) * x.cols > 3e5)
+    profile.tail = tail_of(sample_products(x, lines), count, x.cols);
+  return profile;
 }
 
 // For a flat spectrum, which ends near (1 + r)^2 times its mean with r^2 = size / length, the
@@ -54,6 +60,7 @@ Index clean_block(const Profile& profile, Index size, Index length, Index count)
   if (2 * count > length) return 0;
   if (profile.flat()) most = clean_flat_rows(size, length);
   if (profile.steep()) most = std::min(most, double(size) * length / (110 * count));
+  if (profile.tail.on_floor) most = std::min(most, 3.4 * profile.tail.share * length - 40);
   if (profile.collapses && 5 * count > size) return 0;
   for (const Index rows : {kRoundedRows, Index{256}, Index{128}, Index{64}}) {
     if (rows <= most) return rows;
@@ -77,7 +84,7 @@ class Planner {
         size_(transposed ? x.rows : x.cols),
         length_(transposed ? x.cols : x.rows),
         elements_(double(x.rows) * x.cols),
-        profile_(profile_of(x)),
+        profile_(profile_of(x, options.count < 0 && !options.fraction ? size_ : options.count)),
         accuracy_(Accuracy::standard(options.single)) {
     const Index limit = std::min(size_, length_);
     count_ = options.fraction > 0 ? std::min<Index>(limit, profile_.flat() ? limit : 32)
@@ -93,7 +100,7 @@ class Planner {
       exact = std::min(exact, 100 * square(double(x_.sparse->entries())) / x_.rows);
     }
     const Plan rounded = rounded_plan();
-    const double solve = solve_cost(profile_.decay);
+    const double solve = solve_cost(profile_);
     Plan plan = 1.1 * rounded.cost < exact + 1.1 * solve ? rounded : Plan{exact + solve};
     plan.cost += 150.0 * size_ * size_;
     return plan;
@@ -108,49 +115,63 @@ class Planner {
 
   // If the passes turn out to be slow, so will the solve of the Gram matrix be.
   double pass_budget(const Plan& passes, const Plan& gram) const {
-    const double slower = 2 * (solve_cost(Decay::flat) - solve_cost(Decay::moderate));
-    return lanczos_budget(passes.cost, gram.cost + slower, profile_.decay);
+    const double slower = 2 * (solve_cost({Decay::flat}) - solve_cost({Decay::moderate}));
+    return lanczos_budget(passes.cost, gram.cost + slower, profile_);
   }
 
   // Small values would drown in the rounding of float32.
-  bool single_passes() const { return options_.single && !(profile_.steep() && count_ > 10); }
+  bool single_passes() const {
+    return options_.single && profile_.tail.share > 1e-6 &&
+           (profile_.tail.on_floor || !profile_.steep() || count_ <= 10);
+  }
 
   bool gram_is_too_large() const {
     return size_ > 4096 && count_ < size_ / 4 && 24.0 * size_ * size_ > usable_memory_bytes();
   }
 
  private:
-  double solve_cost(Decay decay, bool rough = false) const {
+  double solve_cost(const Outlook& outlook, bool rough = false) const {
     if (options_.solver == Solver::power)
-      return (decay == Decay::flat ? 150.0 : 30.0) * count_ *
+      return (outlook.crowded() ? 150.0 : 30.0) * count_ *
              (2.5 * planned_dense_operator(size_).cost + 1e6);
     return options_.fraction > 0
                ? dense_eigen_cost(size_, count_)
                : leading_eigen_cost(size_, count_, rough ? rough_accuracy(accuracy_) : accuracy_,
-                                    decay);
+                                    outlook);
   }
 
-  // Without a clean block, a pass corrects the pairs, which must be few. For float64 with small
-  // gaps it takes two.
+  // Without a clean block, a pass corrects the pairs, which must be few.
   Plan rounded_plan() const {
     const bool single = options_.single, flat = profile_.flat();
+    const Tail& tail = profile_.tail;
     if (options_.mle || x_.sparse || count_ == 0 || size_ <= 12 || elements_ < 1e5)
       return {kEndless};
+    // On a floor that is too low, the errors would be as large as the gaps.
+    const double lowest = single ? 3e-9 * std::pow(size_, 4.0 / 3) : 2e-3;
+    if (tail.on_floor && tail.share < lowest) return {kEndless};
     const Index clean = single ? clean_block(profile_, size_, length_, count_) : 0;
     if (!clean && 5 * (count_ + 2) > size_) return {kEndless};
-    const Index rows = clean ? clean : single == flat ? kRoundedRows : single ? 64 : 256;
+    Index rows = single && !flat ? 64 : kRoundedRows;
+    if (tail.on_floor || (flat && !single)) rows = 256;
+    if (clean) rows = clean;
     const double sum =
         elements_ * (0.28 * size_ + (single ? 25 : 55) + (8.0 * size_ + 1500) / rows);
-    const double correction =
-        clean ? 0
-              : (flat && !single ? 2 : 1) *
-                        (elements_ * (5.0 * count_ + 30) + (8.0 * count_ + 60) * size_ * size_) +
-                    polish_cost(size_, count_, accuracy_, profile_.decay);
     // Rounded left vectors give components that must be made orthogonal.
     const double checks = (200.0 + (transposed_ && single ? 2 * length_ : 0)) * count_ * count_;
     // On a steep spectrum the check fails now and then, and the solve is lost.
-    const double risk = profile_.steep() ? solve_cost(Decay::steep) / 4 : 0;
-    return {sum + solve_cost(profile_.decay, !single) + correction + checks + risk, rows};
+    const double risk = profile_.steep() ? solve_cost({Decay::steep}) / 4 : 0;
+    return {sum + solve_cost(profile_, !single) + (clean ? 0 : correction_cost()) + checks + risk,
+            rows};
+  }
+
+  // For float64 with small gaps it takes two passes.
+  double correction_cost() const {
+    const bool single = options_.single;
+    const Index doubtful = single && profile_.tail.on_floor ? profile_.tail.on_floor : count_;
+    const double pass = elements_ * (single ? 0.6 : 1) * (5.0 * doubtful + 30) +
+                        (8.0 * count_ + 60) * size_ * size_;
+    return (profile_.crowded() && !single ? 2 : 1) * pass +
+           polish_cost(size_, count_, accuracy_, profile_);
   }
 
   Plan passes_along(bool transposed) const {
@@ -158,7 +179,7 @@ class Planner {
         planned_scatter_operator(transposed ? x_.transposed() : x_, single_passes());
     const double effort = options_.solver == Solver::power ? 40 : 1;
     const double around = x_.sparse ? 0 : elements_ * (15 + transposed * (15 + 2.0 * count_));
-    return {effort * lanczos_cost(op, count_, accuracy_, profile_.decay) + around, 0, transposed};
+    return {effort * lanczos_cost(op, count_, accuracy_, profile_) + around, 0, transposed};
   }
 
   const View& x_;

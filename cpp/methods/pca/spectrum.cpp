@@ -146,8 +146,16 @@ Eigenpairs solve_by_passes(const View& a, const Request& request, double budget,
 
   const Operator precise = scatter_operator(a);
   Iteration iteration = request.iteration(count);
-  if (count <= 24)
+  if (count <= 24) {
     iteration.start = pairs.vectors;  // a larger block would waste more than it saves
+  } else if (request.exact && pairs.values[count - 1] > kSingleNoise * top) {
+    // Most of that noise lies along the large pairs. If float64 finds the same values, they stand.
+    Eigenpairs checked = rayleigh_ritz(precise, pairs.vectors, count);
+    const auto slack = [&](double value) { return request.accuracy.allowed(value, top) / 2; };
+    const Vector errors = (checked.values - pairs.values.head(count)).cwiseAbs();
+    checked.iterations = pairs.iterations;
+    if ((errors.array() <= checked.values.unaryExpr(slack).array()).all()) return checked;
+  }
   Eigenpairs better =
       request.exact ? lanczos(precise, iteration) : solve_operator(precise, request);
   better.iterations += pairs.iterations;
@@ -155,11 +163,28 @@ Eigenpairs solve_by_passes(const View& a, const Request& request, double budget,
 }
 
 void resolve_small_values(const View& a, const Request& request, Eigenpairs& pairs) {
-  peel(request, pairs, [&](Index locked, Index rest) {
-    if (8 * rest + 32 >= a.cols - locked)
-      return solve_within(a, complement(pairs.vectors, locked), rest);
+  const Index count = pairs.vectors.rows();
+  peel(request, pairs, [&](Index locked, Index rest) -> Eigenpairs {
+    const double top = pairs.values[0], noise = kDoubleNoise * top;
+    const Index room = a.cols - locked;
     Iteration iteration = request.iteration(rest);
-    iteration.locked = pairs.vectors.topRows(locked), iteration.top = pairs.values[0];
+    iteration.locked = pairs.vectors.topRows(locked), iteration.top = top;
+
+    // If all are null, the first shows it.
+    if (rest > 4 && room > 32 && pairs.values[locked] < noise) {
+      Iteration first = iteration;
+      first.count = 1, first.max_steps = 2;
+      const Eigenpairs probe = lanczos(scatter_operator(a), first);
+      if (probe.converged && probe.values[0] < request.accuracy.negligible(top))
+        return {Vector::Zero(rest), pairs.vectors.bottomRows(rest)};
+    }
+    // Vectors that are sharp already, with a gap below them, need only one pass.
+    const double next = pairs.values[std::min(count, pairs.values.size() - 1)] + noise;
+    const bool sharp = pairs.values[count - 1] - std::max(next, noise) > 10 * noise;
+    if (sharp)
+      iteration.next = next, iteration.accuracy.missed *= top / (rest * pairs.values[locked]);
+    if ((sharp ? 2 : 8) * rest + 32 >= room)
+      return solve_within(a, complement(pairs.vectors, locked), rest);
     iteration.start = pairs.vectors.bottomRows(rest);
     return lanczos(scatter_operator(a), iteration);
   });
