@@ -1,6 +1,7 @@
 #include "methods/kernel_pca/kernel_pca.h"
 
 #include "bindings/module.h"
+#include "methods/kernel_pca/map.h"
 #include "methods/unit_rows.h"
 #include "runtime/machine.h"
 

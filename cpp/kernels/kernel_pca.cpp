@@ -14,9 +14,9 @@ void distance_tile(const Product<T, T, T>& p, Index row) {
   DIMFOLD_UNROLL for (int i = 0; i < Rows; ++i) {
     DIMFOLD_UNROLL for (int v = 0; v < kTileVectors; ++v) sums[i][v] = V{};
   }
-  const Index a_row = p.a_row, b_depth = p.b_depth;
+  const Index a_row = p.a_row, a_depth = p.a_depth, b_depth = p.b_depth;
   const T *a = p.a + row * a_row, *b = p.b;
-  for (Index left = p.depth; left > 0; --left, ++a, b += b_depth) {
+  for (Index left = p.depth; left > 0; --left, a += a_depth, b += b_depth) {
     V right[kTileVectors];
     DIMFOLD_UNROLL for (int v = 0; v < kTileVectors; ++v) right[v] = load(b + v * kLanes<T>);
     DIMFOLD_UNROLL for (int i = 0; i < Rows; ++i) {

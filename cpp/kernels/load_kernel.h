@@ -173,6 +173,9 @@ void load_lines(const Load<T>& l) {
       for (Index start = 0; start < length; start += kRun) {
         const Index run = least(kRun, length - start);
         for (Index i = 0; i < count; ++i) {
+          // Short lines that lie apart end before the hardware would follow them.
+          for (Index at = 0; length * step <= 1024 && at < length * step + 63; at += 64)
+            prefetch(from, (i + 2 * lanes) * line_bytes + at);
           kConverters<T>[int(l.dtype)](from + i* line_bytes + start* step, step, run,
                                        converted + i* kRun);
         }

@@ -11,12 +11,6 @@ DIMFOLD_INLINE auto first_lanes(Index count) {
   return lane_numbers<T>() < T(count);
 }
 
-template <bool Own, class T>
-DIMFOLD_INLINE Vec<T> gram_entry(const Descent<T>& d, Index i, Index j, Index col) {
-  if constexpr (!Own) return broadcast(d.gram[i * d.gram_row + j]);
-  return load(d.gram + packed_index(i, j) * d.gram_row + col);
-}
-
 // Entries `rows` of b - G f, for N vectors of columns.
 template <bool Own, int R, int N, class T>
 DIMFOLD_INLINE void downhill(const Descent<T>& d, const Index (&rows)[R], Index col,
@@ -32,7 +26,7 @@ DIMFOLD_INLINE void downhill(const Descent<T>& d, const Index (&rows)[R], Index 
       Vec<T> score = load(f + v * lanes);
       if constexpr (R > 1) keep_in_register(score);
       DIMFOLD_UNROLL for (int r = 0; r < R; ++r) slopes[r][v] -=
-          gram_entry<Own>(d, rows[r], j, col + v * lanes) * score;
+          gram_entry<Own, Vec<T>>(d, rows[r], j, col + v * lanes) * score;
     }
   }
 }
@@ -54,13 +48,13 @@ void descend_from(const Descent<T> d, Index col, Index sweeps) {
           DIMFOLD_UNROLL for (int v = 0; v < N; ++v) {
             const Index i = rows[r], first = col + v * lanes;
             T* at = d.factor + i * d.factor_row + first;
-            const Vec<T> f = load(at), curve = gram_entry<Own>(d, i, i, first) + d.l2;
+            const Vec<T> f = load(at), curve = gram_entry<Own, Vec<T>>(d, i, i, first) + d.l2;
             const Vec<T> inverse =
                 curve > T(sizeof(T) == 4 ? 1e-30 : 1e-290) ? 1 / curve : Vec<T>{};
             const Vec<T> next = larger(f + (slopes[r][v] - d.l1 - d.l2 * f) * inverse, Vec<T>{});
             store(at, next);
             DIMFOLD_UNROLL for (int later = r + 1; later < R; ++later) {
-              slopes[later][v] -= gram_entry<Own>(d, rows[later], i, first) * (next - f);
+              slopes[later][v] -= gram_entry<Own, Vec<T>>(d, rows[later], i, first) * (next - f);
             }
           }
         }
@@ -252,7 +246,8 @@ constexpr NmfFloatKernels<T> kFloatKernels = {descend<T>,   objective<T>,      e
 }  // namespace
 
 extern const NmfKernels kNmfKernels;
-constexpr NmfKernels kNmfKernels = {kFloatKernels<float>, kFloatKernels<double>, finish_exactly,
-                                    survey, sampled_dots};
+constexpr NmfKernels kNmfKernels = {
+    kFloatKernels<float>, kFloatKernels<double>, finishing_scratch, finish_exactly, survey,
+    sampled_dots};
 
 }  // namespace dimfold::DIMFOLD_ISA

@@ -18,8 +18,8 @@ struct Descent {
 };
 
 // Beyond so many non-zero scores a factorisation for each column costs too much, and the sweeps
-// stand. Up to the second rank, a vector of columns is factorised at once.
-constexpr Index kLargestSupport = 128, kMostInLanes = 40;
+// stand.
+constexpr Index kLargestSupport = 128;
 
 // f *= (gain / (cost + l1 + l2 f))^exponent, where cost - gain is the gradient of the loss.
 template <class T>
@@ -65,8 +65,8 @@ struct NmfFloatKernels {
 struct NmfKernels {
   NmfFloatKernels<float> f32;
   NmfFloatKernels<double> f64;
-  // Whether every column reached its optimum. For each column that is solved at once, `scratch`
-  // holds six numbers per component, and the square of the largest support.
+  Index (*finishing_scratch)(Index rank);
+  // Whether every column reached its optimum.
   bool (*finish_exactly)(const Descent<double>&, double tolerance, double* scratch);
   void (*survey)(const double* x, Index count, Survey& running);
   // out[e] = by_line . by_index[indices[e]], for rows of `width` entries, in whole vectors.

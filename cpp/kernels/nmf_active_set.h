@@ -13,6 +13,13 @@ DIMFOLD_INLINE Index packed_index(Index i, Index j) {
   return j <= i ? i * (i + 1) / 2 + j : j * (j + 1) / 2 + i;
 }
 
+// Entry (i, j) of G for the columns from `col` on.
+template <bool Own, class V, class T>
+DIMFOLD_INLINE V gram_entry(const Descent<T>& d, Index i, Index j, Index col) {
+  if constexpr (!Own) return d.gram[i * d.gram_row + j] - V{};
+  return read<V>(d.gram + packed_index(i, j) * d.gram_row + col);
+}
+
 template <class V>
 DIMFOLD_INLINE V larger(V a, V b) {
   return a > b ? a : b;
@@ -95,10 +102,7 @@ class ActiveSet {
   }
 
   V cross(Index i) const { return read<V>(d_.cross + i * d_.cross_row + col_); }
-  V gram(Index i, Index j) const {
-    if constexpr (!Own) return d_.gram[i * d_.gram_row + j] - V{};
-    return read<V>(d_.gram + packed_index(i, j) * d_.gram_row + col_);
-  }
+  V gram(Index i, Index j) const { return gram_entry<Own, V>(d_, i, j, col_); }
   V curve(Index i) const { return gram(i, i) + d_.l2; }
 
   void measure_slope() {
@@ -191,6 +195,14 @@ bool finish_columns(const Descent<double>& d, double tolerance, double* scratch)
   for (Index col = 0; col < d.cols; col += solver.kWidth)
     converged &= solver.finish(col, tolerance);
   return converged;
+}
+
+// Up to this rank, a vector of columns is factorised at once.
+constexpr Index kMostInLanes = 40;
+
+inline Index finishing_scratch(Index rank) {
+  const Index support = least(rank, kLargestSupport);
+  return (rank <= kMostInLanes ? kLanes<double> : 1) * (6 * rank + support * support);
 }
 
 inline bool finish_exactly(const Descent<double>& d, double tolerance, double* scratch) {

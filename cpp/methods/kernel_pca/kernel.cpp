@@ -2,7 +2,7 @@
 
 #include "kernels/dispatch.h"
 #include "kernels/kernel_pca.h"
-#include "runtime/parallel.h"
+#include "linalg/symmetric.h"
 
 namespace dimfold {
 namespace {
@@ -35,8 +35,11 @@ KernelBasis<T>::KernelBasis(const Kernel& kernel, const View& points)
   by_differences_ = absolute || (kernel.radial() && width_ <= kFewColumns);
   if (kernel.radial() && !by_differences_) {
     const Matrix probe = probe_rows(points);
-    const Matrix shares = Matrix::Constant(1, probe.rows(), 1.0 / probe.rows());
-    centre_ = Coefficients(product(shares, probe).transpose());
+    const Matrix centre =
+        product(Matrix(Matrix::Constant(1, probe.rows(), 1.0 / probe.rows())), probe);
+    by_differences_ =
+        !(kernel.gamma * (probe.topRows(1) - centre).squaredNorm() <= kMostCancellation<T>);
+    if (!by_differences_) centre_ = Coefficients(centre.transpose());
   }
   const double reach = factor_ * pack(points);
   if (!std::isfinite(reach)) require_finite(points);
@@ -105,7 +108,7 @@ void KernelBasis<T>::stage(const View& x, Rows& rows) const {
   else
     rows.entries.assign(x, unit_[0]);
   T* terms = rows.terms.reserve(x.rows);
-  rows.count = x.rows, rows.finite = true;
+  rows.count = x.rows, rows.own = -1, rows.finite = true;
   for (Index i = 0; i < x.rows; ++i) {
     T length;
     if (dense) {
@@ -117,6 +120,18 @@ void KernelBasis<T>::stage(const View& x, Rows& rows) const {
     rows.finite &= std::isfinite(length);
     terms[i] = kernel_.radial() ? term_of(length) : T(kernel_.coef0);
   }
+}
+
+template <class T>
+void KernelBasis<T>::stage_own(const View& points, Index first, Index count, Rows& rows) const {
+  if (columns_.empty()) {
+    T* terms = rows.terms.reserve(rows.count = count);
+    for (Index i = 0; i < count; ++i)
+      terms[i] = kernel_.radial() ? terms_.data()[first + i] : T(kernel_.coef0);
+  } else {
+    stage(points.middle_rows(first, count), rows);
+  }
+  rows.own = first;
 }
 
 // As |a - b|^2 = a^2 + b^2 - 2 a b, so |a - b| = |a| + |b| - 2 (the part that they share).
@@ -139,121 +154,58 @@ void KernelBasis<T>::sum_panel(const Rows& rows, Index top, Index first, T* out)
                                                      : pair_kernels<T>().absolute_distances;
   const Index panel = kernels_for<T>().panel_width;
   const Index stride = padded_stride<T>(width_), step = even_step(width_, 1024, 16);
+  const bool own = rows.own >= 0;
+  const Index height = own ? panel : rows.count;
   Product<T, T, T> part{};
-  part.a_row = stride, part.a_depth = 1, part.b_depth = part.cols = panel;
-  part.c = out, part.c_row = kTile, part.rows = rows.count - top;
+  part.a_row = own ? 1 : stride, part.a_depth = own ? panel : 1;
+  part.b_depth = part.cols = panel, part.c_row = kTile;
   for (Index p = 0; p < width_; p += step, part.update = Update::add) {
-    part.a = rows.values.data() + top * stride + p;
     part.b = panels_.data() + first * width_ + p * panel;
     part.depth = std::min(step, width_ - p);
-    sum(part);
+    for (Index i = top; i < rows.count; i += height) {
+      part.a = own ? panels_.data() + (rows.own + i) * width_ + p * panel
+                   : rows.values.data() + i * stride + p;
+      part.c = out + (i - top) * kTile, part.rows = std::min(height, rows.count - i);
+      sum(part);
+    }
   }
 }
 
 template <class T>
-void KernelBasis<T>::fill(const Rows& rows, Index first, T* tile, bool mirror) const {
+void KernelBasis<T>::fill(const Rows& rows, Index first, T* tile) const {
+  const bool mirror = rows.own == first;
   const Curve curve = kernel_.radial()                   ? Curve::decay
                       : kernel_.kind == KernelKind::poly ? Curve::power
                                                          : Curve::tanh;
   const T factor = T(factor_ * (by_differences_ ? -1 : kernel_.radial() ? 2 : 1));
   const Index panel = kernels_for<T>().panel_width, cols = std::min(kTile, size_ - first);
   if (!columns_.empty()) join(rows, first, tile);
-  for (Index j = 0; j < cols; j += panel) {
+  const auto fill_panel = [&](Index j, Index) {
     const Index top = mirror ? j : 0;
     T* part = tile + top * kTile + j;
     if (columns_.empty()) sum_panel(rows, top, first + j, part);
     pair_kernels<T>().curve({part, kTile, rows.count - top, panel, rows.terms.data() + top,
                              terms_.data() + first + j, curve, factor, T(kernel_.offset),
                              kernel_.degree});
+  };
+  const double operations = columns_.empty() ? 2.0 * rows.count * cols * (width_ + 32) : 0;
+  if (team_size(ceil_div(cols, panel), operations) > 1) {
+    parallel_ranges(cols, panel, operations, fill_panel);
+  } else {
+    for (Index j = 0; j < cols; j += panel) fill_panel(j, panel);
   }
   for (Index i = 0; mirror && i < cols; ++i) {
     for (Index j = i + 1; j < cols; ++j) tile[i * kTile + j] = tile[j * kTile + i];
   }
 }
 
-template <class T>
-KernelMap<T>::KernelMap(const Kernel& kernel, const View& points, const View& weights,
-                        const Vector& centre, const Vector& bias, bool triangular)
-    : basis_(kernel, points),
-      depth_(triangular ? 48 : kTile),
-      weights_(ceil_div(points.rows, depth_)) {
-  if (weights.rows != points.rows || centre.size() != points.rows ||
-      (bias.size() && bias.size() != weights.cols)) {
-    throw std::invalid_argument("the weights do not fit the points");
-  }
-  bias_ = -product(View(centre).transposed(), weights);
-  if (bias.size()) bias_ += bias.transpose();
-  for (Index first = 0; first < points.rows && outputs() > 0; first += depth_) {
-    const Index skipped = triangular ? std::max<Index>(first - 1, 0) : 0;
-    weights_[first / depth_].assign(
-        weights.block(first, skipped, std::min(depth_, points.rows - first), outputs() - skipped));
-  }
-}
-
-template <class T>
-bool KernelMap<T>::apply(const View& x, Block<T> z) const {
-  if (x.rows == 0 || outputs() == 0) return require_finite(x), true;
-  // A task is a block of rows against a run of tiles. A few rows are shared out by their runs.
-  const Index height = even_step(x.rows, 96, 24), blocks = ceil_div(x.rows, height);
-  const Index tiles = ceil_div(basis_.size(), kTile);
-  const Index wanted = std::max(ceil_div(16, blocks), Index(row_cost() * height / 4e9));
-  const Index run = ceil_div(tiles, wanted), runs = ceil_div(tiles, run);
-  struct State {
-    typename KernelBasis<T>::Rows rows;
-    Buffer<T> tile;
-    Dense<T> sum;
-    Index task;
-  };
-  std::atomic<bool> finite_rows{true}, finite{true};
-  const auto compute = [&](Index task, State& state) {
-    const Index first = task / runs * height, count = std::min(height, x.rows - first);
-    basis_.stage(x.middle_rows(first, count), state.rows);
-    if (!state.rows.finite) finite_rows = false;
-    T* tile = state.tile.reserve(count * kTile);
-    state.task = task;
-    state.sum.setZero(count, outputs());
-    for (Index t = task % runs * run, end = std::min(t + run, tiles); t < end; ++t) {
-      basis_.fill(state.rows, t * kTile, tile);
-      for (Index j = 0; j < std::min(kTile, basis_.size() - t * kTile); j += depth_) {
-        const Packed<T>& weights = weights_[(t * kTile + j) / depth_];
-        weights.multiply(tile + j, kTile, 0, weights.depth(), state.sum.rightCols(weights.cols()),
-                         Update::add);
-      }
-    }
-  };
-  const auto merge = [&](const State& state) {
-    for (Index i = 0; i < state.sum.rows(); ++i) {
-      T* to = z.row(state.task / runs * height + i);
-      const T* from = &state.sum(i, 0);
-      if (state.task % runs == 0) std::copy_n(bias_.data(), z.cols, to);
-      int overflows = 0;
-      for (Index j = 0; j < z.cols; ++j) overflows |= (to[j] += from[j]) * 0 != 0;
-      if (overflows) finite = false;
-    }
-  };
-  // Reading the points costs as much as a dozen rows do.
-  const double operations = row_cost() * (x.rows + 12);
-  if (runs > 1) {
-    ordered_reduce<State>(blocks * runs, operations, compute, merge);
-  } else {
-    std::vector<State> states(team_size(blocks, operations));
-    parallel_for(blocks, int(states.size()), [&](Index task, int member) {
-      compute(task, states[member]);
-      merge(states[member]);
-    });
-  }
-  if (!finite_rows) require_finite(x);
-  return finite;
-}
-
-template <class T>
 Matrix kernel_matrix(const Kernel& kernel, const View& a, const View& b) {
   Matrix matrix = allocate(a.rows, b.rows);
-  const KernelBasis<T> basis(kernel, b);
+  const KernelBasis<double> basis(kernel, b);
   const double operations = 2.0 * a.rows * b.rows * (a.cols + 32);
   parallel_ranges(a.rows, 48, operations, [&](Index first, Index count) {
-    typename KernelBasis<T>::Rows rows;
-    Dense<T> tile(count, kTile);
+    KernelBasis<double>::Rows rows;
+    Matrix tile(count, kTile);
     basis.stage(a.middle_rows(first, count), rows);
     for (Index j = 0; j < b.rows; j += kTile) {
       basis.fill(rows, j, tile.data());
@@ -261,6 +213,26 @@ Matrix kernel_matrix(const Kernel& kernel, const View& a, const View& b) {
         std::copy_n(&tile(i, 0), std::min(kTile, b.rows - j), &matrix(first + i, j));
     }
   });
+  return matrix;
+}
+
+template <class T>
+Matrix kernel_matrix(const Kernel& kernel, const View& x) {
+  const Index n = x.rows, bands = ceil_div(n, kTile), tiles = bands * (bands + 1) / 2;
+  Matrix matrix = allocate(n, n);
+  const KernelBasis<T> basis(kernel, x);
+  parallel_for(tiles, tile_team(tiles, double(n) * n * (x.cols + 32)), [&](Index task, int) {
+    Index row = 0;
+    for (; task > row / kTile; row += kTile) task -= row / kTile + 1;
+    const Index col = task * kTile, height = std::min(kTile, n - row),
+                width = std::min(kTile, n - col);
+    typename KernelBasis<T>::Rows rows;
+    Dense<T> tile(height, kTile);
+    basis.stage_own(x, row, height, rows);
+    basis.fill(rows, col, tile.data());
+    matrix.block(row, col, height, width) = tile.leftCols(width).template cast<double>();
+  });
+  if (bands > 1) mirror_lower<double>(matrix);
   return matrix;
 }
 
@@ -304,7 +276,7 @@ Matrix probe_rows(const View& x) {
 
 Kernel with_offset(Kernel kernel, const View& probe) {
   kernel.offset = 0;
-  const Matrix values = kernel_matrix(kernel, probe, probe);
+  const Matrix values = kernel_matrix(kernel, probe);
   const double pairs = std::max(double(probe.rows) * (probe.rows - 1), 1.0);
   const double mean = (values.sum() - values.trace()) / pairs;
   // The same number in both precisions.
@@ -314,9 +286,7 @@ Kernel with_offset(Kernel kernel, const View& probe) {
 
 template class KernelBasis<float>;
 template class KernelBasis<double>;
-template class KernelMap<float>;
-template class KernelMap<double>;
-template Matrix kernel_matrix<float>(const Kernel&, const View&, const View&);
-template Matrix kernel_matrix<double>(const Kernel&, const View&, const View&);
+template Matrix kernel_matrix<float>(const Kernel&, const View&);
+template Matrix kernel_matrix<double>(const Kernel&, const View&);
 
 }  // namespace dimfold

@@ -6,6 +6,7 @@
 
 #include "linalg/product.h"
 #include "methods/kernel_pca/sparse_points.h"
+#include "runtime/parallel.h"
 
 namespace dimfold {
 
@@ -30,6 +31,11 @@ struct KernelNotFinite : std::invalid_argument {
 // The side of a tile: a whole number of panels in every instruction set.
 constexpr Index kTile = 240;
 
+// The threads that take a tile each. A few tiles are taken in turn, and shared by their panels.
+inline int tile_team(Index tasks, double operations) {
+  return tasks <= 3 ? 1 : team_size(tasks, operations);
+}
+
 // The points y of k(x, y), laid out for the vector kernels. Many threads may share one.
 template <class T>
 class KernelBasis {
@@ -39,6 +45,8 @@ class KernelBasis {
     Buffer<T> values, terms;
     Entries<T> entries;  // in place of the values, for a sparse basis
     Index count = 0;
+    Index own = -1;  // the first of the basis's own points, which are read from its panels
+
     bool finite = true;  // false if they hold NaN or infinity, or are only very large
   };
 
@@ -49,9 +57,10 @@ class KernelBasis {
   Index width() const { return width_; }
 
   void stage(const View& x, Rows& rows) const;
+  // The same for up to kTile of the points themselves, from a multiple of kTile.
+  void stage_own(const View& points, Index first, Index count, Rows& rows) const;
   // The rows against up to kTile points from `first`, a multiple of kTile, with a stride of kTile.
-  // With `mirror`, the rows are those very points.
-  void fill(const Rows& rows, Index first, T* tile, bool mirror = false) const;
+  void fill(const Rows& rows, Index first, T* tile) const;
 
  private:
   View adjusted(View x) const;
@@ -72,31 +81,12 @@ class KernelBasis {
   std::vector<Entries<T>> columns_;  // of each tile of very sparse points, in place of the panels
 };
 
-// z = (k(x, points) - centre) weights + bias. Immutable, and safe across threads.
-template <class T>
-class KernelMap {
- public:
-  // `bias` may be empty. With `triangular`, point i has no weight in the outputs before i - 1.
-  KernelMap(const Kernel& kernel, const View& points, const View& weights, const Vector& centre,
-            const Vector& bias = {}, bool triangular = false);
-
-  Index inputs() const { return basis_.width(); }
-  Index outputs() const { return bias_.size(); }
-  double row_cost() const { return 2.0 * basis_.size() * (inputs() + outputs() + 32); }
-
-  // False if z is not finite. NaN or infinity in x raises std::invalid_argument.
-  bool apply(const View& x, Block<T> z) const;
-
- private:
-  KernelBasis<T> basis_;
-  Index depth_;  // the points in each part of the weights; it divides kTile
-  std::vector<Packed<T>> weights_;
-  Eigen::RowVectorXd bias_;
-};
-
 // k(a, b) in full. It may hold NaN or infinity.
-template <class T = double>
 Matrix kernel_matrix(const Kernel& kernel, const View& a, const View& b);
+
+// The same for k(x, x), in the arithmetic of T.
+template <class T = double>
+Matrix kernel_matrix(const Kernel& kernel, const View& x);
 
 // k(x, x) for each row.
 Vector kernel_diagonal(const Kernel& kernel, const View& x);

@@ -4,6 +4,7 @@
 #include "linalg/orthonormal.h"
 #include "linalg/random.h"
 #include "methods/kernel_pca/landmarks.h"
+#include "methods/kernel_pca/map.h"
 #include "methods/kernel_pca/tiles.h"
 #include "methods/pca/pca.h"
 
@@ -114,7 +115,7 @@ std::optional<KernelFit> fit_in_single(const Kernel& kernel, const View& x, cons
                                        const Matrix& exact, const KernelOptions& options) {
   const auto rms = [](const Matrix& m) { return m.norm() / double(m.rows()); };
   const double error =
-      rms(kernel_matrix<float>(kernel, probe, probe) - exact) + kSingleEpsilon * rms(exact) + 1e-25;
+      rms(kernel_matrix<float>(kernel, probe) - exact) + kSingleEpsilon * rms(exact) + 1e-25;
   Matrix centred = exact;
   centre_kernel(centred);
   if (!(error < 2e-5 * rms(centred))) return {};
@@ -226,7 +227,7 @@ KernelFit fit_kernel_pca(const Kernel& plain, const View& x, const KernelOptions
   const Kernel kernel = with_offset(plain, probe);
   if (options.landmarks > 0) return fit_on_landmarks(kernel, x, options);
   const bool whole = x.rows <= 256 && wants_dense(options, x.rows);  // then no sample is needed
-  const Matrix sample = whole ? kernel_matrix(kernel, x, x) : kernel_matrix(kernel, probe, probe);
+  const Matrix sample = whole ? kernel_matrix(kernel, x) : kernel_matrix(kernel, probe);
   if (!sample.allFinite()) throw KernelNotFinite();
   const double magnitude = sample.cwiseAbs().maxCoeff();
 
@@ -238,7 +239,7 @@ KernelFit fit_kernel_pca(const Kernel& plain, const View& x, const KernelOptions
     spectrum = solve_tiled<double>(KernelSource<double>{x, {kernel, x}}, magnitude, options);
   }
   if (!spectrum || !is_final(*spectrum, options))
-    spectrum = solve_dense(whole ? sample : kernel_matrix(kernel, x, x), options);
+    spectrum = solve_dense(whole ? sample : kernel_matrix(kernel, x), options);
   // Only the radial kernels take off the offset before they round.
   const double error = 8 * kEpsilon * (magnitude + (kernel.radial() ? 0 : std::abs(kernel.offset)));
   const double noise = noise_of(*spectrum, error, kDoubleNoise);

@@ -1,6 +1,7 @@
 #include "methods/kernel_pca/landmarks.h"
 
 #include "linalg/random.h"
+#include "methods/kernel_pca/map.h"
 #include "runtime/call.h"
 
 namespace dimfold {
@@ -104,7 +105,7 @@ class Pivoting {
   void eliminate(const std::vector<Index>& rows, const std::vector<double>& needed, const View& f) {
     const Index count = rows.size(), old = size();
     const Matrix points = gather_rows(x_, rows);
-    Matrix rest = kernel_matrix(kernel_, points, points);
+    Matrix rest = kernel_matrix(kernel_, points);
     for (Index i = 0; i < count; ++i) {
       for (Index j = 0; j < count; ++j)
         rest(i, j) = (rest(i, j) - to_origin_[rows[i]]) + (own_ - to_origin_[rows[j]]);

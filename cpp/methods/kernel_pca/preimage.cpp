@@ -38,7 +38,7 @@ Preimage fit_preimage(const Kernel& plain, const View& scores, const View& x, do
   if (scores.rows != x.rows) throw std::invalid_argument("the scores do not fit the data");
   const Kernel kernel = with_offset(plain, probe_rows(scores));
   if (options.landmarks == 0) {
-    Preimage fit = fit_preimage_to_matrix(kernel_matrix(kernel, scores, scores), x, alpha);
+    Preimage fit = fit_preimage_to_matrix(kernel_matrix(kernel, scores), x, alpha);
     fit.map.offset = kernel.offset;
     return fit;
   }

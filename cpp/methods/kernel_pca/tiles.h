@@ -16,12 +16,8 @@ struct KernelSource {
   KernelBasis<T> basis;
 
   double entry_cost() const { return 2.0 * x.cols + 32; }
-  void stage(Index row, Index height, Band& band) const {
-    basis.stage(x.middle_rows(row, height), band);
-  }
-  void fill(const Band& band, Index row, Index col, T* tile) const {
-    basis.fill(band, col, tile, row == col);
-  }
+  void stage(Index row, Index height, Band& band) const { basis.stage_own(x, row, height, band); }
+  void fill(const Band& band, Index, Index col, T* tile) const { basis.fill(band, col, tile); }
 };
 
 // The tiles of a matrix that the caller holds.
@@ -58,7 +54,7 @@ class TiledMatrix {
     if (kept_ == 0) return;
     const Index tasks = strips_.size();
     std::vector<typename Source::Band> staged(
-        team_size(tasks, kept_ * kArea * source.entry_cost()));
+        tile_team(tasks, kept_ * kArea * source.entry_cost()));
     parallel_for(tasks, int(staged.size()), [&](Index task, int member) {
       const auto [band, first, end] = strips_[task];
       if (slot(band, first) >= kept_) return;

@@ -8,12 +8,11 @@
 namespace dimfold {
 
 bool finish_exactly(const Descent<double>& problem, double tolerance) {
-  const Index k = problem.rank, support = std::min(k, kLargestSupport);
-  const bool in_lanes = k <= kMostInLanes;
   thread_local Buffer<double> scratch;
-  scratch.reserve((in_lanes ? kernels().f64.lanes : 1) * (6 * k + support * support));
+  scratch.reserve(kernels().nmf->finishing_scratch(problem.rank));
+  const Index step = problem.rank <= 48 ? 1024 : 8;  // the columns between two checks for Ctrl-C
   bool converged = true;
-  for (Index col = 0, step = in_lanes ? problem.cols : 8; col < problem.cols; col += step) {
+  for (Index col = 0; col < problem.cols; col += step) {
     Descent<double> part = problem;
     part.factor += col, part.cross += col, part.gram += part.own_grams * col;
     part.cols = std::min(step, problem.cols - col);
