@@ -19,7 +19,7 @@ struct Descent {
 
 // Beyond so many non-zero scores a factorisation for each column costs too much, and the sweeps
 // stand.
-constexpr Index kLargestSupport = 128;
+constexpr Index kLargestSupport = 256;
 
 // f *= (gain / (cost + l1 + l2 f))^exponent, where cost - gain is the gradient of the loss.
 template <class T>

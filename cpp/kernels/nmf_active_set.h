@@ -120,8 +120,10 @@ class ActiveSet {
   void factor_free() {
     V changed{};
     for (Index i = 0; i < k_; ++i) changed += free_[i] != factored_[i] ? kOne : V{};
-    if (!any(changed > 0) && (!Own || col_ == factored_col_)) return;
-    count_ = 0, factored_col_ = col_;
+    const bool holds = !any(changed > 0) && ((!Own && fresh_) || col_ == factored_col_);
+    factored_col_ = col_;
+    if (holds) return;
+    count_ = 0, fresh_ = true;
     for (Index i = 0; i < k_; ++i) {
       if (any((factored_[i] = free_[i]) > 0)) members_[count_++] = i;
     }
@@ -138,6 +140,26 @@ class ActiveSet {
       }
       row[i] = free_[own] > 0 ? 1 / (larger(row[i], V{}) + 1e-13 * curve(own)) : V{};
     }
+  }
+
+  // Fixing a score adds its own term of U' D U to the rows below it, which costs far less than a
+  // new factorisation.
+  void drop_member(Index gone) {
+    const Index count = count_;
+    V* __restrict const own = upper_ + gone * count, weight = own[gone];
+    own[gone] = V{};
+    for (Index i = gone + 1; i < count; ++i) {
+      V* __restrict const row = upper_ + i * count;
+      const V inverse = row[i], gain = weight * own[i], share = own[i] * inverse;
+      if (inverse == 0) continue;
+      const V shrink = 1 / (1 + gain * share);
+      for (Index j = i + 1; j < count; ++j) {
+        const V entry = row[j];
+        row[j] += gain * own[j], own[j] -= share * entry;
+      }
+      row[i] *= shrink, weight *= shrink;
+    }
+    factored_[members_[gone]] = V{}, fresh_ = false;
   }
 
   // G step = slope on the free scores.
@@ -175,6 +197,9 @@ class ActiveSet {
       const V stops = rooms[i] <= length ? active : V{};
       f = stops > 0 ? V{} : active > 0 ? larger(f + length * step_[i], V{}) : f;
       free -= stops, blocked = larger(blocked, stops);
+      if constexpr (kWidth == 1) {
+        if (stops > 0) drop_member(i);
+      }
     }
     return blocked;
   }
@@ -186,6 +211,7 @@ class ActiveSet {
   V *const factored_, *const upper_;
   Index members_[kLargestSupport];  // the scores that are free in any column
   Index count_ = 0, col_ = 0, factored_col_ = -1;
+  bool fresh_ = false;  // if not, the factors carry the rounding of one column's steps
 };
 
 template <bool Own, class V>

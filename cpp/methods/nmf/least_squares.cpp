@@ -26,8 +26,8 @@ NmfScores least_squares_scores(const Problem& p, const Matrix& h) {
   Padded<double> w(p.rank, p.x.rows), components(h);
   std::vector<Index> order(p.rank);
   std::iota(order.begin(), order.end(), 0);
-  const Index sweeps =
-      p.rank <= kLargestSupport ? ceil_div(3 * p.rank, 4) : std::min<Index>(2 * p.rank, 300);
+  const Index few = std::min(ceil_div(3 * p.rank, 4), std::max<Index>(p.rank / 3, 30));
+  const Index sweeps = p.rank <= kLargestSupport ? few : 300;
   std::atomic<bool> converged{true};
   const auto solve = [&](Index first, Block<double> cross, Block<double> gram) {
     const auto d = descent_of(w.columns(first, cross.cols), cross, gram, p.gaps, p.on_w, order);
