@@ -171,6 +171,14 @@ def test_values_down_to_the_floor_of_the_accuracy(k):
     assert_accurate(PCA(k).fit(X), X)
 
 
+@pytest.mark.parametrize("sharpness", [10, 100])
+@pytest.mark.parametrize("floor", [0, 1e-10])
+def test_far_more_components_than_smooth_curves_have(sharpness, floor):
+    peaks = np.random.default_rng(0).random((700, 1))
+    X = np.exp(-sharpness * (np.linspace(0, 1, 500) - peaks) ** 2) + floor * noise(700, 500)
+    assert_accurate(PCA(220).fit(X), X)
+
+
 @pytest.mark.parametrize("gap", [0, 1e-10, 1e-7, 1e-5, 1e-3])
 @pytest.mark.parametrize("members", [2, 3, 6])
 @pytest.mark.parametrize("power", [0.05, 0.5])

@@ -119,12 +119,12 @@ def test_transform_is_exact_even_for_components_that_are_alike():
 
 
 @pytest.mark.kernels
-@pytest.mark.parametrize("k", [1, 7, 40, 41, 70])  # rows share a vector up to 40
+@pytest.mark.parametrize("k", [1, 7, 40, 41, 70, 150])  # rows share a vector up to 40
 @pytest.mark.parametrize("missing", ["raise", "impute"])
 def test_each_row_gets_its_own_exact_scores(k, missing):
-    rng = np.random.default_rng(k)
-    H = rng.random((k, 120)) + 2
-    X = (rng.random((37, k)) < 0.5) @ H + rng.random((37, 120))
+    rng, d = np.random.default_rng(k), max(120, 2 * k)
+    H = rng.random((k, d)) + 2
+    X = (rng.random((37, k)) < 0.5) @ H + rng.random((37, d))
     model = NMF(k, missing=missing, tol=0, max_iter=1).fit(X)
     model.components_ = H
     if missing == "impute":

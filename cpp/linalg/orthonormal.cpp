@@ -102,6 +102,15 @@ void orthonormalize(Block<double> rows, Index done) {
   }
 }
 
+Matrix complement(const Matrix& known, Index locked) {
+  const Index size = known.cols();
+  Matrix basis = allocate(size, size);
+  basis.topRows(known.rows()) = known;
+  fill_gaussian<double>(basis.bottomRows(size - known.rows()), 0);
+  orthonormalize(basis, known.rows());
+  return basis.bottomRows(size - locked);
+}
+
 Vector fix_signs(Block<double> rows) {
   Vector signs = Vector::Ones(rows.rows);
   for (Index i = 0; rows.cols > 0 && i < rows.rows; ++i) {

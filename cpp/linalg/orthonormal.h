@@ -17,6 +17,10 @@ Matrix project_out(const View& basis, Block<double> block);
 // Orthonormalizes `block` against `basis`, when `project_out` has just been applied once.
 void finish_orthonormalizing(const View& basis, Block<double> block);
 
+// An orthonormal basis of all that the first `locked` rows of `known` leave, starting with its
+// others.
+Matrix complement(const Matrix& known, Index locked);
+
 // Makes the largest entry of each row positive; near-ties go to the first. Returns the factors.
 Vector fix_signs(Block<double> rows);
 

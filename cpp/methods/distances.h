@@ -13,7 +13,7 @@ void squared_scores(const View& x, const AffineMap& whiten, T* out);
 // x centred and scaled. The residual is formed about the mean, so that a large mean cannot cancel.
 struct Density {
   const AffineMap& whiten;
-  const AffineMap* colour;  // null where the components leave no residual
+  const AffineMap* colour;  // null if there is no residual, or `whiten` covers it too
   View standard;
   double at_mean;  // the logarithm
   double residual_weight;

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "linalg/orthonormal.h"
 #include "linalg/product.h"
 #include "runtime/parallel.h"
 
@@ -53,6 +54,21 @@ Vector unbiased(double level, double second, double third, double v) {
   return record(
       level, (second - 1 / v) * v * v / ((v - 1) * (v + 2)),
       (third - 3 * second / v + 2 / (v * v)) * square(v * v) / ((v - 1) * (v + 4) * (v * v - 4)));
+}
+
+// The traces of the square and the cube of R R' with its diagonal left out. Short rows give them
+// from R'R, unless one of them is so long that the terms would cancel.
+std::pair<double, double> powers_between(const Matrix& rows) {
+  const Eigen::ArrayXd own = rows.rowwise().squaredNorm();
+  const bool by_columns = 2 * rows.cols() < rows.rows() && own.maxCoeff() < own.sum() / 2;
+  Matrix inner = by_columns ? product(rows.transpose(), rows) : product(rows, rows.transpose());
+  if (!by_columns) inner.diagonal().setZero();
+  const double second = inner.squaredNorm(),
+               third = product(inner, inner).cwiseProduct(inner).sum();
+  if (!by_columns) return {second, third};
+  const Eigen::ArrayXd along = product(rows, inner).cwiseProduct(rows).rowwise().sum();
+  return {std::max(second - own.square().sum(), 0.0),
+          third - (own * (3 * along - 2 * own.square())).sum()};
 }
 
 }  // namespace
@@ -113,10 +129,11 @@ Vector leftover_of_rows(const View& x, const double* weights, const PcaFit& fit)
   if (most < kFewestRows) return {};
 
   std::vector<Index> chosen;  // evenly spaced in weight
+  const double density = most / fit.weight;
   double position = 0.5;
   for (Index i = 0; i < x.rows && Index(chosen.size()) < most; ++i) {
-    if ((position += (weights ? weights[i] : 1) / fit.weight * most) < 1) continue;
-    position -= std::floor(position);
+    if ((position += (weights ? weights[i] : 1) * density) < 1) continue;
+    position -= Index(position);
     chosen.push_back(i);
   }
   const Index m = chosen.size();
@@ -134,16 +151,14 @@ Vector leftover_of_rows(const View& x, const double* weights, const PcaFit& fit)
   }
   const double scaled_trace = rows.squaredNorm(), largest = scale.maxCoeff();
   if (fit.scale.size()) rows.array().rowwise() *= scale.transpose().array() / largest;
-  Matrix inner = product(rows, rows.transpose());
-  const double trace = inner.trace();
+  const double trace = rows.squaredNorm();
   if (!(trace > 0 && std::isfinite(trace))) return Vector::Zero(4);
 
   // For independent rows a, b and c, t_2 = E (a.b)^2 and t_3 = E (a.b)(b.c)(c.a).
-  inner *= m / trace;
-  inner.diagonal().setZero();
+  rows *= std::sqrt(m / trace);
+  const auto [second, third] = powers_between(rows);
   const double pairs = double(m) * (m - 1);
-  return record(trace / scaled_trace * largest * largest, inner.squaredNorm() / pairs,
-                product(inner, inner).cwiseProduct(inner).sum() / (pairs * (m - 2)),
+  return record(trace / scaled_trace * largest * largest, second / pairs, third / (pairs * (m - 2)),
                 scaled_trace / m * fit.weight / square(unit * fit.norm));
 }
 
@@ -161,10 +176,14 @@ void measure_small_leftover(const View& x, const double* weights, bool single, P
   if (fit.scale.size()) factors.array() /= fit.scale.array();
   const View standard = x.centred(fit.mean).scaled_columns(factors);
   const Index grain = std::clamp<Index>((1 << 16) / x.cols, 8, 1024);
+  const bool few_left = x.cols < 3 * k + 16 && x.rows > 8 * x.cols;
+  const Matrix others = few_left ? complement(fit.components, k) : Matrix();
   Vector shares = Vector::Zero(ceil_div(x.rows, grain));
   parallel_ranges(x.rows, grain, 4.0 * x.rows * x.cols * (k + 4), [&](Index first, Index count) {
-    Matrix rows = to_dense(standard.middle_rows(first, count));
-    multiply(product(rows, fit.components.transpose()), fit.components, rows, Update::subtract);
+    const View part = standard.middle_rows(first, count);
+    Matrix rows = others.size() ? product(part, others.transpose()) : to_dense(part);
+    if (!others.size())
+      multiply(product(rows, fit.components.transpose()), fit.components, rows, Update::subtract);
     for (Index i = 0; i < count; ++i)
       shares[first / grain] += (weights ? weights[first + i] : 1) * rows.row(i).squaredNorm();
   });

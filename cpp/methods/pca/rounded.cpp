@@ -179,7 +179,12 @@ std::optional<Eigenpairs> solve_rounded(Matrix& gram, const Vector& noise, const
     // The errors of a float32 pass are a thousand times smaller than those of int16.
     const Operator exact = scatter_operator(a, request.options.single && suits_single(a));
     correct(gram, exact, corrected.emplace_back(pairs.vectors.middleRows(from, to - from)));
-    if (!polish_eigen(gram, pairs, count, request.accuracy)) return std::nullopt;
+    if (3 * known > size) {  // too many to polish
+      pairs = solve_gram(gram, request, extra);
+      if (pairs.vectors.rows() != known || !pairs.converged) return std::nullopt;
+    } else if (!polish_eigen(gram, pairs, count, request.accuracy)) {
+      return std::nullopt;
+    }
   }
   // Values too small for float64 squares need vectors as sharp as an exact Gram matrix gives.
   const double top = pairs.values[0], least = pairs.values[count_of(pairs) - 1];

@@ -12,7 +12,20 @@ constexpr double kEndless = std::numeric_limits<double>::infinity();
 
 // The defaults stand where the data is too small to tell.
 struct Profile : Outlook {
-  bool collapses = false;  // next to nothing lies beyond a dozen components
+  // The shares of the variance beyond about 6 and 14 components, if the sample is wide enough.
+  double early = -1, late = -1;
+  double concentration = 0;
+
+  bool collapses() const { return late == 0; }
+
+  // How many components may hold this share, if the rest goes on falling by the same power.
+  double count_for(double fraction) const {
+    if (flat()) return kEndless;
+    if (late < 0) return 32;
+    if (late <= 1 - fraction) return 16;
+    const double power = std::max(std::log(early / late) / std::log(14.0 / 6), 0.1);
+    return 16 * std::pow(late / (1 - fraction), 1 / power);
+  }
 };
 
 // The inner products of evenly spaced rows, less the first.
@@ -36,8 +49,14 @@ Profile profile_of(const View& x, Index count) {
   inner *= kPairs / inner.trace();
   const double products = inner.squaredNorm() - inner.diagonal().squaredNorm();
   const double concentration = products / (kPairs * (kPairs - 1)) + 1.0 / x.rows;
-  Profile profile{{decay_of(concentration, size * (x.cols < 128 ? 2 : 1))},
-                  x.cols >= 2 * kPairs && !invert_cholesky(inner, 3e-4)};
+  Profile profile{{decay_of(concentration, size * (x.cols < 128 ? 2 : 1))}};
+  if (x.cols >= 2 * kPairs) {  // a pivot is what the rows before it leave of one row
+    const bool whole = invert_cholesky(inner, 3e-4);
+    const auto pivots = inner.diagonal().array().square().inverse();
+    profile.early = whole ? pivots.segment(4, 4).mean() : 0,
+    profile.late = whole ? pivots.tail(4).mean() : 0;
+  }
+  profile.concentration = concentration;
   const Index lines = tail_sample(count, std::min(size, x.rows / 2), concentration);
   if (lines > 0 && double(x.rows) * x.cols > 3e5)
     profile.tail = tail_of(sample_products(x, lines), count, x.cols);
@@ -61,7 +80,12 @@ Index clean_block(const Profile& profile, Index size, Index length, Index count)
   if (profile.flat()) most = clean_flat_rows(size, length);
   if (profile.steep()) most = std::min(most, double(size) * length / (110 * count));
   if (profile.tail.on_floor) most = std::min(most, 3.4 * profile.tail.share * length - 40);
-  if (profile.collapses && 5 * count > size) return 0;
+  if (profile.late > 0 && 2 * count > size) {  // the least singular value decides
+    const double allowed =
+        3e-5 * profile.late + 1e-6 * std::sqrt(size * std::sqrt(std::abs(profile.concentration)));
+    most = std::min(most, 2.2e8 * length * square(allowed) - 40);
+  }
+  if (profile.collapses() && 5 * count > size) return 0;
   for (const Index rows : {kRoundedRows, Index{256}, Index{128}, Index{64}}) {
     if (rows <= most) return rows;
   }
@@ -87,9 +111,10 @@ class Planner {
         profile_(profile_of(x, options.count < 0 && !options.fraction ? size_ : options.count)),
         accuracy_(Accuracy::standard(options.single)) {
     const Index limit = std::min(size_, length_);
-    count_ = options.fraction > 0 ? std::min<Index>(limit, profile_.flat() ? limit : 32)
-             : options.count < 0  ? limit
-                                  : options.count;
+    count_ = options.fraction > 0
+                 ? Index(std::min<double>(limit, profile_.count_for(options.fraction)))
+             : options.count < 0 ? limit
+                                 : options.count;
   }
 
   Plan gram(bool weighted) const {
@@ -148,7 +173,7 @@ class Planner {
       return {kEndless};
     // On a floor that is too low, the errors would be as large as the gaps.
     const double lowest = single ? 3e-9 * std::pow(size_, 4.0 / 3) : 2e-3;
-    if (tail.on_floor && tail.share < lowest) return {kEndless};
+    if (tail.share < (tail.on_floor ? lowest : 1e-7)) return {kEndless};
     const Index clean = single ? clean_block(profile_, size_, length_, count_) : 0;
     if (!clean && 5 * (count_ + 2) > size_) return {kEndless};
     Index rows = single && !flat ? 64 : kRoundedRows;

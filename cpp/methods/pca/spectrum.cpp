@@ -18,17 +18,6 @@ Eigenpairs solve_count(const Operator& op, const Request& request, Index count, 
                           options.seed);
 }
 
-// An orthonormal basis of all that the first `locked` rows of `known` leave, starting with its
-// others.
-Matrix complement(const Matrix& known, Index locked) {
-  const Index size = known.cols();
-  Matrix basis = allocate(size, size);
-  basis.topRows(known.rows()) = known;
-  fill_gaussian<double>(basis.bottomRows(size - known.rows()), 0);
-  orthonormalize(basis, known.rows());
-  return basis.bottomRows(size - locked);
-}
-
 // The eigenpairs of A'A within the span of `rest`. The large values have no part in the product, so
 // they add no rounding error.
 Eigenpairs solve_within(const View& a, const Matrix& rest, Index count) {
@@ -44,6 +33,20 @@ Eigenpairs solve_within(const View& a, const Matrix& rest, Index count) {
   pairs.values = pairs.values / sum.unit / sum.unit;
   pairs.vectors = product(pairs.vectors, rest);
   return pairs;
+}
+
+// The sum of the eigenvalues of A'A outside these orthonormal rows. Eight random vectors miss it by
+// a factor of 100 less than once in a million times.
+double energy_outside(const View& a, const View& rows) {
+  constexpr Index kProbes = 8, kStep = 1 << 14;
+  Matrix probes = allocate(kProbes, a.cols);
+  fill_gaussian<double>(probes, 2);
+  project_out(rows, probes), project_out(rows, probes);
+  double sum = 0;
+  for (Index first = 0; first < a.rows; first += kStep)
+    sum += product(a.middle_rows(first, std::min(kStep, a.rows - first)), probes.transpose())
+               .squaredNorm();
+  return sum / kProbes;
 }
 
 // Locks the large pairs and replaces the rest by solve(locked, rest), until all are resolved.
@@ -70,6 +73,25 @@ void peel(const Request& request, Eigenpairs& pairs, const Solve& solve) {
     pairs.vectors.bottomRows(rest) = small.vectors;
     pairs.converged &= small.converged, pairs.iterations += small.iterations;
   }
+}
+
+// A spectrum that falls into the noise of A'A may be null as many values further on. Then only
+// those need solving.
+bool resolve_falling_values(const View& a, const Request& request, Eigenpairs& pairs) {
+  const Index count = pairs.vectors.rows();
+  if (count == 0 || !request.exact || !pairs.converged) return false;
+  const double top = pairs.values[0], noise = kDoubleNoise * top;
+  const Index visible = (pairs.values.head(count).array() > noise).count(), some = 2 * visible + 8;
+  if (2 * some > count || noise <= request.accuracy.allowed(0, top) || visible == 0 ||
+      pairs.values[visible - 1] > 1e3 * noise)
+    return false;
+  Eigenpairs first{pairs.values.head(some), pairs.vectors.topRows(some)};
+  resolve_small_values(a, request, first);
+  if (!first.converged || first.values[some - 1] > request.accuracy.negligible(top)) return false;
+  pairs.values.head(count).setZero(), pairs.values.head(some) = first.values;
+  pairs.vectors.topRows(some) = first.vectors;
+  orthonormalize(pairs.vectors, some);
+  return true;
 }
 
 }  // namespace
@@ -164,20 +186,16 @@ Eigenpairs solve_by_passes(const View& a, const Request& request, double budget,
 
 void resolve_small_values(const View& a, const Request& request, Eigenpairs& pairs) {
   const Index count = pairs.vectors.rows();
+  if (resolve_falling_values(a, request, pairs)) return;
   peel(request, pairs, [&](Index locked, Index rest) -> Eigenpairs {
     const double top = pairs.values[0], noise = kDoubleNoise * top;
     const Index room = a.cols - locked;
+    const View large = pairs.vectors.topRows(locked);
+    if (pairs.values[locked] < noise && room > 8 &&
+        energy_outside(a, large) < request.accuracy.negligible(top))
+      return {Vector::Zero(rest), pairs.vectors.bottomRows(rest)};
     Iteration iteration = request.iteration(rest);
-    iteration.locked = pairs.vectors.topRows(locked), iteration.top = top;
-
-    // If all are null, the first shows it.
-    if (rest > 4 && room > 32 && pairs.values[locked] < noise) {
-      Iteration first = iteration;
-      first.count = 1, first.max_steps = 2;
-      const Eigenpairs probe = lanczos(scatter_operator(a), first);
-      if (probe.converged && probe.values[0] < request.accuracy.negligible(top))
-        return {Vector::Zero(rest), pairs.vectors.bottomRows(rest)};
-    }
+    iteration.locked = large, iteration.top = top;
     // Vectors that are sharp already, with a gap below them, need only one pass.
     const double next = pairs.values[std::min(count, pairs.values.size() - 1)] + noise;
     const bool sharp = pairs.values[count - 1] - std::max(next, noise) > 10 * noise;
