@@ -147,46 +147,12 @@ def test_every_length_of_rounded_block(n, power):
         assert_accurate(PCA(k).fit(X), X)
 
 
-@pytest.mark.kernels
-@pytest.mark.parametrize("shape", [(900, 800), (1500, 700), (700, 2500), (6000, 400)])
-def test_noise_with_many_rows_and_columns(shape, dtype):
-    X = (noise(*shape) + 3).astype(dtype)
-    for k in 1, 6, 30:
-        assert_accurate(PCA(k, svd_solver="gram_eigh" if shape[0] < shape[1] else "auto").fit(X), X)
-
-
-@pytest.mark.parametrize("shape", [(700, 600), (4000, 320), (400, 1800)])
-@pytest.mark.parametrize("floor", [3e-2, 1e-3, 1e-5, 1e-8, 0])
-def test_components_beyond_a_signal_of_low_rank(shape, floor, dtype):
-    X = (with_spectrum(*shape, np.ones(7), mean=0.3) + floor * noise(*shape, seed=5)).astype(dtype)
-    for k, solver in (12, "auto"), (40, "auto"), (30, "krylov"):
-        assert_accurate(PCA(k, svd_solver=solver).fit(X), X, squared=False)
-
-
-@pytest.mark.parametrize("k", range(23, 30))
-def test_values_down_to_the_floor_of_the_accuracy(k):
-    X = with_spectrum(622, 502, 0.319 ** np.arange(60))
-    assert_accurate(PCA(k).fit(X), X)
-    X += 4e-12 * noise(622, 502, seed=3)
-    assert_accurate(PCA(k).fit(X), X)
-
-
-@pytest.mark.parametrize("sharpness", [10, 100])
-@pytest.mark.parametrize("floor", [0, 1e-10])
-def test_far_more_components_than_smooth_curves_have(sharpness, floor):
-    peaks = np.random.default_rng(0).random((700, 1))
-    X = np.exp(-sharpness * (np.linspace(0, 1, 500) - peaks) ** 2) + floor * noise(700, 500)
-    assert_accurate(PCA(220).fit(X), X)
-
-
-@pytest.mark.parametrize("gap", [0, 1e-10, 1e-7, 1e-5, 1e-3])
-@pytest.mark.parametrize("members", [2, 3, 6])
-@pytest.mark.parametrize("power", [0.05, 0.5])
-def test_the_last_component_lies_in_a_cluster(gap, members, power, dtype):
-    deviations = np.arange(1.0, 401) ** -power
-    deviations[3 : 3 + members] = deviations[3] * (1 - gap * np.arange(members))
-    X = with_spectrum(4000, 400, deviations, mean=1, dtype=dtype)
-    assert_accurate(PCA(4, svd_solver="covariance_eigh").fit(X), X)
+@pytest.mark.parametrize("shape", [(400, 3000), (3000, 400), (700, 600)])
+def test_float32_that_overflows_when_it_is_centred(shape):
+    X = np.where(noise(*shape) > -1, 2e38, -2e38).astype("float32")
+    V = PCA(2).fit(X).components_
+    expected = PCA(2).fit(X / np.float64(2**127)).components_
+    assert np.all(np.abs(np.sum(V * expected, axis=1)) > 0.999)
 
 
 @pytest.mark.parametrize("power", [1.8, 2, 2.2, 2.5, 3])

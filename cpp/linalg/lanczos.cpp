@@ -115,10 +115,11 @@ class Lanczos {
   bool may_have_missed_copies() const {
     if (it_.count <= block_ || next_ == 0) return false;
     const double least = values_[it_.count - 1];
+    const double top = values_[0], missed = it_.accuracy.missed * values_.head(it_.count).mean();
     const double matters =
-        std::min(it_.accuracy.missed * least, it_.accuracy.allowed(least, values_[0])) / 4;
+        std::max(std::min(missed, it_.accuracy.allowed(least, top)) / 4, kDoubleNoise * top);
     for (Index i = 0; i + block_ < it_.count; ++i) {
-      if (fills_block(i) && values_[i] - least > std::max(matters, noise_at(i) / 2)) return true;
+      if (fills_block(i) && values_[i] - least > matters) return true;
     }
     return false;
   }

@@ -1,67 +1,13 @@
 #include "methods/pca/route.h"
 
-#include "linalg/cholesky.h"
 #include "linalg/iterative.h"
-#include "linalg/product.h"
+#include "methods/pca/profile.h"
 #include "runtime/machine.h"
 
 namespace dimfold {
 namespace {
 
 constexpr double kEndless = std::numeric_limits<double>::infinity();
-
-// The defaults stand where the data is too small to tell.
-struct Profile : Outlook {
-  // The shares of the variance beyond about 6 and 14 components, if the sample is wide enough.
-  double early = -1, late = -1;
-  double concentration = 0;
-
-  bool collapses() const { return late == 0; }
-
-  // How many components may hold this share, if the rest goes on falling by the same power.
-  double count_for(double fraction) const {
-    if (flat()) return kEndless;
-    if (late < 0) return 32;
-    if (late <= 1 - fraction) return 16;
-    const double power = std::max(std::log(early / late) / std::log(14.0 / 6), 0.1);
-    return 16 * std::pow(late / (1 - fraction), 1 / power);
-  }
-};
-
-// The inner products of evenly spaced rows, less the first.
-Matrix sample_products(const View& x, Index rows) {
-  View sample = x;
-  sample.rows = rows, sample.row_bytes *= x.rows / rows;
-  sample = sample.centred(to_dense(x.middle_rows(0, 1)).transpose());
-  return product(sample, sample.transposed());
-}
-
-// For independent centred rows a and b, E (a.b)^2 is the sum of the squared eigenvalues. The
-// differences of a few pairs of rows serve as such.
-Profile profile_of(const View& x, Index count) {
-  constexpr Index kPairs = 16, kRows = 2 * kPairs;
-  if (x.sparse || x.rows < 8 * kRows || x.cols < 16 || (x.cols < 128 && x.rows * x.cols < 1e5))
-    return {};
-  const Index size = std::min(x.rows, x.cols);
-  Matrix inner = sample_products(x, kRows);
-  inner = (inner.topRows(kPairs) - inner.bottomRows(kPairs)).eval();
-  inner = (inner.leftCols(kPairs) - inner.rightCols(kPairs)).eval();
-  inner *= kPairs / inner.trace();
-  const double products = inner.squaredNorm() - inner.diagonal().squaredNorm();
-  const double concentration = products / (kPairs * (kPairs - 1)) + 1.0 / x.rows;
-  Profile profile{{decay_of(concentration, size * (x.cols < 128 ? 2 : 1))}};
-  if (x.cols >= 2 * kPairs) {  // a pivot is what the rows before it leave of one row
-    const bool whole = invert_cholesky(inner, 3e-4);
-    const auto pivots = inner.diagonal().array().square().inverse();
-    profile.early = whole ? pivots.segment(4, 4).mean() : 0,
-    profile.late = whole ? pivots.tail(4).mean() : 0;
-  }
-  profile.concentration = concentration;
-  const Index lines = tail_sample(count, std::min(size, x.rows / 2), concentration);
-  if (lines > 0 && double(x.rows) * x.cols > 3e5)
-    profile.tail = tail_of(sample_products(x, lines), count, x.cols);
-  return profile;
-}
 
 // For a flat spectrum, which ends near (1 + r)^2 times its mean with r^2 = size / length, the
 // residual decides. Short blocks gain less, for their peaks set the step.
@@ -82,7 +28,7 @@ Index clean_block(const Profile& profile, Index size, Index length, Index count)
   if (profile.tail.on_floor) most = std::min(most, 3.4 * profile.tail.share * length - 40);
   if (profile.late > 0 && 2 * count > size) {  // the least singular value decides
     const double allowed =
-        3e-5 * profile.late + 1e-6 * std::sqrt(size * std::sqrt(std::abs(profile.concentration)));
+        3e-5 * profile.late + 1e-6 * std::sqrt(size * std::sqrt(profile.concentration));
     most = std::min(most, 2.2e8 * length * square(allowed) - 40);
   }
   if (profile.collapses() && 5 * count > size) return 0;
@@ -151,7 +97,8 @@ class Planner {
   }
 
   bool gram_is_too_large() const {
-    return size_ > 4096 && count_ < size_ / 4 && 24.0 * size_ * size_ > usable_memory_bytes();
+    const bool may_be_few = count_ < size_ / 4 || (options_.fraction > 0 && !profile_.flat());
+    return size_ > 4096 && may_be_few && 24.0 * size_ * size_ > usable_memory_bytes();
   }
 
  private:

@@ -148,12 +148,15 @@ Eigenpairs solve_gram(const Matrix& gram, const Request& request, Index extra) {
                          [&](const Vector& values) { return padded(selection.choose(values)); });
 }
 
-// Factors out of the range of float32 come only with data that is subnormal there.
+// Extreme factors come with data that is subnormal in float32, or overflows it when centred.
 bool suits_single(const View& a) {
+  const auto extreme = [](double factor) {
+    return factor > 1e30 || (factor > 0 && factor < 1e-30);
+  };
   for (Index j = 0; a.col_scale && j < a.cols; ++j)
-    if (a.col_scale[j] > 1e30) return false;
+    if (extreme(a.col_scale[j])) return false;
   for (Index i = 0; a.row_scale && i < a.rows; ++i)
-    if (a.row_scale[i] > 1e30) return false;
+    if (extreme(a.row_scale[i])) return false;
   return !a.sparse;
 }
 
