@@ -146,7 +146,8 @@ class ActiveSet {
   // new factorisation.
   void drop_member(Index gone) {
     const Index count = count_;
-    V* __restrict const own = upper_ + gone * count, weight = own[gone];
+    V* __restrict const own = upper_ + gone * count;
+    V weight = own[gone];
     own[gone] = V{};
     for (Index i = gone + 1; i < count; ++i) {
       V* __restrict const row = upper_ + i * count;

@@ -64,7 +64,6 @@ void symmetric_times_block(const Dense<T>& lower, const View& in, Block<double> 
   Dense<T> vectors = zeros<T>(b, padded_stride<T>(n)), image = allocate<T>(b, n);
   copy<T>(in, vectors.topLeftCorner(in.rows, n));
   const auto& kernel = kernels_for<T>();
-
   const auto add_run = [&](Index first, Index last, Block<T> sums) {
     Dense<T> own(kRows, b), band(kRows, b), corner = Dense<T>::Zero(kRows, kRows);
     for (Index row = first; row < last; row += kRows) {

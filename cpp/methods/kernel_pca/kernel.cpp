@@ -222,7 +222,7 @@ Matrix kernel_matrix(const Kernel& kernel, const View& x) {
   Matrix matrix = allocate(n, n);
   const KernelBasis<T> basis(kernel, x);
   parallel_for(tiles, tile_team(tiles, double(n) * n * (x.cols + 32)), [&](Index task, int) {
-    Index row = 0;
+    Index row = 0;  // the tasks run along each band of the lower triangle in turn
     for (; task > row / kTile; row += kTile) task -= row / kTile + 1;
     const Index col = task * kTile, height = std::min(kTile, n - row),
                 width = std::min(kTile, n - col);

@@ -45,8 +45,7 @@ class KernelBasis {
     Buffer<T> values, terms;
     Entries<T> entries;  // in place of the values, for a sparse basis
     Index count = 0;
-    Index own = -1;  // the first of the basis's own points, which are read from its panels
-
+    Index own = -1;      // the first of the basis's own points, which are read from its panels
     bool finite = true;  // false if they hold NaN or infinity, or are only very large
   };
 

@@ -63,8 +63,8 @@ std::pair<double, double> powers_between(const Matrix& rows) {
   const bool by_columns = 2 * rows.cols() < rows.rows() && own.maxCoeff() < own.sum() / 2;
   Matrix inner = by_columns ? product(rows.transpose(), rows) : product(rows, rows.transpose());
   if (!by_columns) inner.diagonal().setZero();
-  const double second = inner.squaredNorm(),
-               third = product(inner, inner).cwiseProduct(inner).sum();
+  const double second = inner.squaredNorm();
+  const double third = product(inner, inner).cwiseProduct(inner).sum();
   if (!by_columns) return {second, third};
   const Eigen::ArrayXd along = product(rows, inner).cwiseProduct(rows).rowwise().sum();
   return {std::max(second - own.square().sum(), 0.0),
