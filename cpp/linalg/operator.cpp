@@ -65,7 +65,7 @@ Operator planned_dense_scatter(const View& x) {
   const double elements = double(x.rows) * x.cols;
   Operator op{x.cols, {}, sizeof(T) * elements, single ? kSingleNoise : kDoubleNoise};
   if (is_sweepable<T>(x)) {
-    op.cost *= is_distant(x) ? 0.95 : 0.82;
+    op.cost *= sizeof(T) * elements > 1e8 ? 1.15 : is_distant(x) ? 0.95 : 0.82;  // by where x lies
     op.block = is_distant(x) ? 8 : 4, op.block_for_few = 4;
   } else {
     op.cost *= x.down_columns() ? 1.4 : 1.1;
