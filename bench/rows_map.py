@@ -138,7 +138,8 @@ def _one_vector(d: int, k: int, statement: str, weights: str | None) -> Job:
     project = model.projector(weights=weights)
     return Job(
         loop(statement, 10_000, project=project, model=model, x=x),
-        lambda _: Work(d * k * (2 if weights else 4), "cache", 0),  # the matrix stays in cache
+        # The matrix stays in the cache. Converting float16 takes longer than reading it.
+        lambda _: Work(2 * d * k, weights, 0) if weights else Work(4 * d * k, "cache", 0),
         {
             "NumPy W.dot(x) - b": lambda: loop("W.dot(x) - b", 10_000, W=matrix, x=x, b=-offset),
             "scikit-learn": sklearn,

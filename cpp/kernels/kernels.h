@@ -130,6 +130,12 @@ struct Tridiagonal {
   Index size;
 };
 
+// A positive definite tridiagonal matrix as L D L'. Entry i of `lower` is L(i + 1, i); the last is 0.
+struct Factored {
+  const double *pivots, *lower;
+  Index size;
+};
+
 // A square matrix whose rows are padded to whole vectors, as are all vectors that meet it.
 struct PaddedSquare {
   double* data;
@@ -176,6 +182,7 @@ struct Kernels {
   Index tile_rows;
   FloatKernels<float> f32;
   FloatKernels<double> f64;
+  float (*half_spin)(Index rounds);  // f32.spin, with one factor read as float16
   void (*pair_product)(const Product<Pair, Pair, double>&);
   Pair (*pair_spin)(Index rounds);
   // Null where the instruction set has no exact product of bytes.
@@ -192,9 +199,10 @@ struct Kernels {
   void (*reflect)(const PaddedSquare& reflectors, double* z, Index rows);
   // Entries [first, last) of the falling eigenvalues, written in whole vectors.
   void (*bisect)(const Tridiagonal&, Index first, Index last, double* values);
-  // The unit eigenvectors of one vector of values, as columns. `scratch` holds 2 * size vectors.
-  void (*twisted_vectors)(const Tridiagonal&, const double* values, double* scratch,
-                          double* vectors, Index stride);
+  // The unit eigenvectors of one vector of values, as columns, after at most `steps` Rayleigh steps.
+  // `columns` has room for 4 * size vectors, and the first quarter takes the result.
+  void (*twisted_vectors)(const Factored&, const double* values, int steps, double* columns,
+                          double* residuals);
   PoleSums (*pole_sums)(const double* poles, const double* weights, Index count, double origin,
                         double offset);
   // by_line[l] = sum of value * table[index], and table[index] += value * by_line[l]. Both are

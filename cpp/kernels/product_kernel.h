@@ -232,4 +232,15 @@ T spin(Index rounds) {
   return lane_sum(sums[0]);
 }
 
+inline float half_spin(Index rounds) {
+  alignas(kVectorBytes) Half halves[12][kLanes<float>] = {};
+  Vec<float> sums[12] = {};
+  for (Index round = 0; round < rounds; ++round) {
+    asm("" : "+m"(halves));  // or they would be converted only once
+    DIMFOLD_UNROLL for (int i = 0; i < 12; ++i) sums[i] += sums[i] * load_as<float>(halves[i]);
+  }
+  DIMFOLD_UNROLL for (int i = 1; i < 12; ++i) sums[0] += sums[i];
+  return lane_sum(sums[0]);
+}
+
 }  // namespace dimfold::DIMFOLD_ISA

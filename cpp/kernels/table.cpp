@@ -43,6 +43,7 @@ constexpr Kernels kKernels = {DIMFOLD_ISA_NAME,
 
                               kFloatKernels<float>,
                               kFloatKernels<double>,
+                              half_spin,
                               product<Pair, Pair, double>,
                               spin<Pair>,
 #if defined(__AVX512F__)

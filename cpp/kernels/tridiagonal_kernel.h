@@ -54,29 +54,36 @@ inline void bisect(const Tridiagonal& t, Index first, Index last, double* values
   if (last > first) bisect_vectors<1>(t, first, values);
 }
 
-// T - value is eliminated from the top and from the bottom. Where the two meet with the least
-// pivot, the eigenvector is large; from there it follows by the multipliers alone.
-inline void twisted_vectors(const Tridiagonal& t, const double* values, double* scratch,
-                            double* vectors, Index stride) {
+struct Twisted {
+  Doubles pivot, squares;  // (L D L' - x) z is `pivot` at the twist and 0 elsewhere; |z|^2
+};
+
+// L D L' - x is eliminated from the top and from the bottom, in the differential form that keeps
+// relative accuracy (Dhillon and Parlett). Where the two meet with the least pivot, the eigenvector
+// is large; from there it follows by the multipliers alone.
+inline Twisted solve_twisted(const Factored& f, Doubles x, double* z) {
   constexpr int lanes = kLanes<double>;
-  const Index n = t.size;
-  const Doubles x = load(values), tiny = broadcast(1e-20), one = broadcast(1.0);
-  double *const down = scratch, *const up = scratch + n * lanes;
-  Doubles from_top{}, from_bottom{};
-  for (Index i = 0, j = n - 1; i < n; ++i, --j) {
-    const Doubles top = (t.diagonal[i] - x) + t.below[i] * from_top;
-    const Doubles bottom = (t.diagonal[j] - x) + t.below[j + 1] * from_bottom;
-    from_top = -t.below[i + 1] / (absolute(top) < tiny ? tiny : top);
-    from_bottom = -t.below[j] / (absolute(bottom) < tiny ? tiny : bottom);
-    store(down + i * lanes, from_top), store(up + j * lanes, from_bottom);
+  const Index n = f.size;
+  const Doubles tiny = broadcast(1e-40), one = broadcast(1.0);
+  double *const tops = z, *const bottoms = z + n * lanes;
+  double *const down = bottoms + n * lanes, *const up = down + n * lanes;
+  const auto not_zero = [&](Doubles pivot) { return absolute(pivot) < tiny ? tiny : pivot; };
+  Doubles top = -x, bottom = f.pivots[n - 1] - x;
+  for (Index i = 0, j = n - 1; j > 0; ++i, --j) {
+    store(tops + i * lanes, top), store(bottoms + j * lanes, bottom);
+    const double d = f.pivots[j - 1], l = f.lower[j - 1];
+    const Doubles multiplier = f.pivots[i] * f.lower[i] / not_zero(f.pivots[i] + top);
+    const Doubles ratio = d / not_zero(d * l * l + bottom);
+    store(down + i * lanes, -multiplier), store(up + j * lanes, -l * ratio);
+    top = multiplier * (f.lower[i] * top) - x, bottom = ratio * bottom - x;
   }
+  store(tops + (n - 1) * lanes, top), store(bottoms, bottom);
+  store(down + (n - 1) * lanes, Doubles{}), store(up, Doubles{});
   Doubles least_pivot = broadcast(1e300), twist{};
   for (Index i = 0; i < n; ++i) {
-    Doubles pivot = t.diagonal[i] - x;
-    if (i > 0) pivot += t.below[i] * load(down + (i - 1) * lanes);
-    if (i < n - 1) pivot += t.below[i + 1] * load(up + (i + 1) * lanes);
-    twist = absolute(pivot) < least_pivot ? broadcast(double(i)) : twist;
-    least_pivot = absolute(pivot) < least_pivot ? absolute(pivot) : least_pivot;
+    const Doubles pivot = load(tops + i * lanes) + load(bottoms + i * lanes) + x;
+    const auto smaller = absolute(pivot) < absolute(least_pivot);
+    twist = smaller ? broadcast(double(i)) : twist, least_pivot = smaller ? pivot : least_pivot;
   }
   // Entries that have died away are dropped before they become subnormal, which is slow.
   const auto follow = [&](Doubles last, const double* multipliers, Index i) {
@@ -84,17 +91,32 @@ inline void twisted_vectors(const Tridiagonal& t, const double* values, double* 
     return twist == double(i) ? one : absolute(entry) < 1e-100 ? Doubles{} : entry;
   };
   Doubles entry{}, squares{};
-  for (Index i = 0; i < n; ++i) store(vectors + i * stride, entry = follow(entry, up, i));
+  for (Index i = 0; i < n; ++i) store(z + i * lanes, entry = follow(entry, up, i));
   entry = Doubles{};
   for (Index i = n - 1; i >= 0; --i) {
     entry = follow(entry, down, i);
-    const Doubles whole = twist > double(i) ? entry : load(vectors + i * stride);
-    store(vectors + i * stride, whole);
+    const Doubles whole = twist > double(i) ? entry : load(z + i * lanes);
+    store(z + i * lanes, whole);
     squares += whole * whole;
   }
-  for (int i = 0; i < lanes; ++i) squares[i] = __builtin_sqrt(squares[i]);
-  const Doubles unit = 1.0 / squares;
-  for (Index i = 0; i < n; ++i) store(vectors + i * stride, load(vectors + i * stride) * unit);
+  return {least_pivot, squares};
+}
+
+// Bisection fixes a value to a share of the whole matrix, and Rayleigh steps to a share of itself.
+inline void twisted_vectors(const Factored& f, const double* values, int steps, double* columns,
+                            double* residuals) {
+  constexpr int lanes = kLanes<double>;
+  Doubles x = load(values), unit;
+  Twisted z = solve_twisted(f, x, columns);
+  for (; steps > 0; --steps) {
+    const Doubles step = z.pivot / z.squares;
+    const auto worth = (absolute(step) > 0x1p-50 * x) & (absolute(step) < 2e-15);
+    if (!lane_sum(worth)) break;
+    z = solve_twisted(f, x = worth ? x + step : x, columns);
+  }
+  for (int i = 0; i < lanes; ++i) unit[i] = 1 / __builtin_sqrt(z.squares[i]);
+  store(residuals, absolute(z.pivot) * unit + 0x1p-50 * absolute(x));
+  for (Index i = 0; i < f.size; ++i) store(columns + i * lanes, load(columns + i * lanes) * unit);
 }
 
 }  // namespace dimfold::DIMFOLD_ISA

@@ -149,22 +149,39 @@ bool tridiagonalize(Matrix& a, Index count, double tolerance, Vector& diagonal,
 }
 
 // Z times every reflector in turn. A run of them, with rows Y, is I - Y' T Y, where the inverse of
-// T is I plus the strict upper triangle of Y Y'.
-void transform_back(Matrix& reflectors, Matrix& z) {
+// T is the upper triangle of Y Y' with half its diagonal.
+template <class T>
+void transform_back(const Matrix& reflectors, Dense<T>& z) {
   const Index n = reflectors.rows(), step = z.rows() < 64 || n < 256 ? 24 : 48;
+  Dense<T> run = allocate<T>(step, padded_stride<T>(n));
   for (Index first = 2; first < n && z.rows() > 0; first += step) {
     const Index count = std::min(step, n - first), length = first + count - 1;
-    const Block<double> y = reflectors.block(first, 0, count, length), part = z.leftCols(length);
-    for (Index i = 0; i < count; ++i) std::fill(y.row(i) + first + i, y.row(i) + length, 0.0);
+    const Block<T> y = run.topLeftCorner(count, length), part = z.leftCols(length);
+    for (Index i = 0; i < count; ++i) {
+      run.row(i).head(first + i) = reflectors.row(first + i).head(first + i).template cast<T>();
+      std::fill(y.row(i) + first + i, y.row(i) + length, T{});
+    }
     const View columns = View(y).transposed();
     const Matrix overlaps = product(y, columns);
     Matrix t = Matrix::Identity(count, count);
-    for (Index i = count - 2; i >= 0; --i) {
+    for (Index i = count - 1; i >= 0; --i) {
       for (Index j = i + 1; j < count; ++j) {
         t.row(i).tail(count - j) -= overlaps(i, j) * t.row(j).tail(count - j);
       }
+      if (overlaps(i, i) > 0) t.row(i) *= 2 / overlaps(i, i);
     }
-    multiply(product(product(part, columns), t), y, part, Update::subtract);
+    const Dense<T> factors = t.cast<T>();
+    multiply(product<T>(product<T>(part, columns), factors), y, part, Update::subtract);
+  }
+}
+
+void transform_back_in_single(const Matrix& reflectors, Matrix& z) {
+  // Subnormal entries would be slow.
+  Dense<float> rounded = z.unaryExpr([](double x) { return std::abs(x) < 1e-12 ? 0 : float(x); });
+  transform_back(reflectors, rounded);
+  for (Index i = 0; i < z.rows(); ++i) {
+    z.row(i) = rounded.row(i).cast<double>();
+    z.row(i) *= 1 / z.row(i).norm();
   }
 }
 
@@ -205,9 +222,16 @@ class SmallReduction {
   Matrix a_;
 };
 
-// solve(diagonal, off_diagonal, unit) gives the pairs of the tridiagonal form of a * unit.
-template <class Solve>
-Eigenpairs through_tridiagonal(Matrix& a, Index count, double tolerance, const Solve& solve) {
+Eigenpairs solve_tridiagonal(const Vector& diagonal, const Vector& off_diagonal, Index count,
+                             const CountChooser& choose) {
+  if (count > 0 && diagonal.size() > 6) {
+    if (auto pairs = bisect_eigen(diagonal, off_diagonal, count, choose)) return std::move(*pairs);
+  }
+  return divide_and_conquer(diagonal, off_diagonal,
+                            [&](const Vector& values) { return choose ? choose(values) : count; });
+}
+
+Eigenpairs through_tridiagonal(Matrix& a, Index count, const CountChooser& choose, Slack slack) {
   const Index n = a.rows();
   if (n == 0) return {};
   double greatest = 0;
@@ -224,32 +248,30 @@ Eigenpairs through_tridiagonal(Matrix& a, Index count, double tolerance, const S
   Vector diagonal(n), off_diagonal(n - 1);
   std::optional<SmallReduction> small;
   if (n <= SmallReduction::kMostRows) small.emplace(a, diagonal, off_diagonal);
-  const bool rounded = !small && tridiagonalize(a, count, tolerance, diagonal, off_diagonal);
-  Eigenpairs pairs = solve(diagonal, off_diagonal, unit);
+  const bool rounded = !small && tridiagonalize(a, count, slack.values, diagonal, off_diagonal);
+  const auto scaled = [&](const Vector& values) { return choose(values / unit); };
+  Eigenpairs pairs = solve_tridiagonal(diagonal, off_diagonal, count, choose ? scaled : choose);
   pairs.values /= unit, pairs.rounded = rounded;
-  small ? small->transform_back(pairs.vectors) : transform_back(a, pairs.vectors);
+  count = pairs.vectors.rows();
+  // Coarse vectors would hide how well a rounded reduction found the small values.
+  const double least = std::max(slack.vectors_above, rounded ? 8 * kSingleNoise / slack.values : -1);
+  pairs.coarse = !small && count >= 64 && pairs.values[std::min(count, n - 1)] > least * pairs.values[0];
+  if (small) {
+    small->transform_back(pairs.vectors);
+  } else {
+    pairs.coarse ? transform_back_in_single(a, pairs.vectors) : transform_back(a, pairs.vectors);
+  }
   return pairs;
 }
 
 }  // namespace
 
 Eigenpairs symmetric_eigen(Matrix lower, const CountChooser& count) {
-  return through_tridiagonal(
-      lower, 0, 0, [&](const Vector& diagonal, const Vector& off, double unit) {
-        return divide_and_conquer(diagonal, off,
-                                  [&](const Vector& values) { return count(values / unit); });
-      });
+  return through_tridiagonal(lower, lower.rows(), count, {});
 }
 
-Eigenpairs symmetric_eigen(Matrix lower, Index count, double tolerance) {
-  return through_tridiagonal(
-      lower, count, tolerance, [&](const Vector& diagonal, const Vector& off, double) {
-        const Index n = diagonal.size();
-        if (count > 0 && count < n && n > 6 && 2 * count < n + 64) {
-          if (auto pairs = bisect_eigen(diagonal, off, count)) return std::move(*pairs);
-        }
-        return divide_and_conquer(diagonal, off, [&](const Vector&) { return count; });
-      });
+Eigenpairs symmetric_eigen(Matrix lower, Index count, Slack slack) {
+  return through_tridiagonal(lower, std::min(count, lower.rows()), {}, slack);
 }
 
 }  // namespace dimfold

@@ -20,6 +20,7 @@ struct Iteration {
   View locked = {};           // orthonormal rows that are deflated
   double top = 0;             // the largest eigenvalue, if it is among the locked
   double next = std::numeric_limits<double>::infinity();  // a bound on the first unwanted value
+  double coarse_above = Slack().vectors_above;            // for the dense solver
 };
 
 // The residuals with which pairs that have these values meet the accuracy, when the rest of the

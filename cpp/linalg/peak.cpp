@@ -42,12 +42,13 @@ std::map<std::string, double> peak_rates() {
     for (Index at = 0; at < kFresh; at += 4096) static_cast<volatile char*>(block)[at] = 1;
     munmap(block, kFresh);
   };
-  const double cache = [&] {
+  const auto on_one_core = [&](double per_task, const auto& task) {
     const Call alone(1);
-    return best_rate(64.0 * 8 * 6144 * 8, reread);
-  }();
+    return best_rate(per_task, task);
+  };
   std::map<std::string, double> rates{
-      {"cache", cache},
+      {"cache", on_one_core(64.0 * 8 * 6144 * 8, reread)},
+      {"float16", on_one_core(singles, [&](Index) { kernel.half_spin(kRounds); })},
       {"float32", best_rate(singles, [&](Index) { kernel.f32.spin(kRounds); })},
       {"float64", best_rate(singles / 2, [&](Index) { kernel.f64.spin(kRounds); })},
       {"int16", best_rate(singles * 2, [&](Index) { kernel.pair_spin(kRounds); })},

@@ -11,9 +11,9 @@ namespace dimfold {
 Eigenpairs divide_and_conquer(Vector diagonal, const Vector& off_diagonal,
                               const CountChooser& count);
 
-// The leading `count` pairs and the next value, in O(size * count^2). Empty if two of the pairs are
-// too close to be told apart.
+// The leading `count` pairs and the next value, or as many of those pairs as are chosen. Empty if
+// two of the pairs are too close to be told apart.
 std::optional<Eigenpairs> bisect_eigen(const Vector& diagonal, const Vector& off_diagonal,
-                                       Index count);
+                                       Index count, const CountChooser& choose = {});
 
 }  // namespace dimfold

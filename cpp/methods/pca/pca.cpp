@@ -43,7 +43,7 @@ class DataFit {
   PcaFit run() {
     PcaFit fit = solve();
     if (!options_.leftover) return fit;
-    if (fit.components.rows() >= std::min(x_.rows - options_.center, x_.cols)) {
+    if (keeps_all(fit.components.rows())) {
       fit.leftover = Vector::Zero(4);
       return fit;
     }
@@ -80,8 +80,8 @@ class DataFit {
     // n centred rows span only n - 1 directions. The last component is any that is left.
     const Index count = pairs.vectors.rows(), spanned = std::min(count, x_.rows - options_.center);
     pairs.vectors.conservativeResize(spanned, Eigen::NoChange);
-    if (!(sharp_ && !options_.whiten && small_values_hold(a_, request_, pairs)))
-      resolve_small_values(a_, request_, pairs);
+    resolve_small_values(a_, request_, pairs,
+                         sharp_ && !options_.whiten ? settled_pairs(a_, request_, pairs) : 0);
     const Index orthonormal = transposed_ ? turn_to_components(pairs) : spanned;
     pairs.values.segment(spanned, count - spanned).setZero();
     pairs.vectors.conservativeResize(count, Eigen::NoChange);
@@ -102,7 +102,7 @@ class DataFit {
                         pairs.values[count - 1] > 1e-3 * pairs.values[0];
     pairs.vectors = single ? to_dense(product<float>(pairs.vectors, a_.transposed()))
                            : product(pairs.vectors, a_.transposed());
-    const double overlap = options_.single ? 1e-7 : 2e-13;
+    const double overlap = options_.single ? 1e-6 : 2e-13;
     Index done = 0;
     for (; sharp_ && done < pairs.vectors.rows(); ++done) {
       if (!(overlap * pairs.values[done] > kDoubleNoise * pairs.values[0])) break;
@@ -124,6 +124,17 @@ class DataFit {
     return whole.scatter.size() ? std::move(whole) : measure(a_, nullptr, detail, false);
   }
 
+  bool keeps_all(Index count) const { return count >= std::min(x_.rows - options_.center, x_.cols); }
+
+  // Vectors that go straight into a float32 result need be no finer than that, unless their errors
+  // would show in what they leave over.
+  Request exact_gram_request() const {
+    Request request = request_;
+    if (!route_.transposed && request.accuracy.floor > kSquaredFloor && request.exact)
+      request.coarse_above = keeps_all(request.selection.count) ? -1 : 1e-9;
+    return request;
+  }
+
   Eigenpairs through_gram() {
     for (Detail detail = first_detail();; detail = Detail::exact) {
       Moments sums = moments_.scatter.size() ? std::exchange(moments_, {})
@@ -131,13 +142,13 @@ class DataFit {
                                              : measure(x_, weights_, detail);
       if (!route_.transposed) standard_.apply(sums);
       auto pairs = sums.noise.size() ? solve_rounded(sums.scatter, sums.noise, a_, request_)
-                                     : solve_gram(sums.scatter, request_);
+                                     : solve_gram(sums.scatter, exact_gram_request());
       if (!pairs) continue;
       sharp_ = !sums.noise.size() && !pairs->rounded && options_.solver == Solver::automatic &&
                !x_.sparse;
       if (options_.leftover && !(route_.transposed && options_.scale))
         leftover_ = leftover_of_gram(sums.scatter, *pairs, standard_.scale(), freedom_,
-                                     sums.noise.size() > 0);
+                                     sums.noise.size() > 0 || pairs->coarse);
       return std::move(*pairs);
     }
   }

@@ -46,8 +46,11 @@ Profile profile_of(const View& x, Index count) {
     profile.late = whole ? pivots.tail(4).mean() : 0;
   }
   const Index lines = tail_sample(count, std::min(size, x.rows / 2), concentration);
-  if (lines > 0 && double(x.rows) * x.cols > 3e5)
-    profile.tail = tail_of(sample_products(x, lines), count, x.cols);
+  const double elements = double(x.rows) * x.cols;
+  if (lines > 0 && elements > 1e5) {
+    const Index affordable = elements > 3e5 ? lines : std::min<Index>(lines, 40);
+    profile.tail = tail_of(sample_products(x, affordable), count, x.cols);
+  }
   return profile;
 }
 

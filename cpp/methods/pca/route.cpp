@@ -164,12 +164,26 @@ class Planner {
   Index count_;
 };
 
+// X X' is the smaller matrix of wide data, but its vectors must be turned into components. For many
+// components of nearly square data, that costs more than it saves.
+bool prefers_row_products(const View& x, const PcaOptions& options) {
+  if (x.rows >= x.cols) return false;
+  if (options.solver != Solver::automatic || options.fraction > 0 || x.sparse || x.rows < 200)
+    return true;
+  const double wide = double(x.cols) / x.rows;
+  const double kept = options.count < 0 ? 1 : double(options.count) / x.rows;
+  // In operations over rows^3: the sums, the reduction, the way back, and the turn.
+  const double by_rows = wide + 2.5 + 2 * kept + (2 + kept) * kept * wide;
+  const double by_columns = wide * wide * (1 + 2.5 * wide + (options.single ? 1 : 2) * kept);
+  return by_rows < by_columns;
+}
+
 }  // namespace
 
 Route choose_route(const View& x, bool weighted, const PcaOptions& options) {
   const Solver solver = options.solver;
   const bool transposed =
-      solver == Solver::gram_eigh || (solver != Solver::covariance_eigh && x.rows < x.cols);
+      solver == Solver::gram_eigh || (solver != Solver::covariance_eigh && prefers_row_products(x, options));
   if (solver == Solver::randomized) return {transposed, 0, kEndless, transposed, options.single};
   if (solver == Solver::oja) return {transposed, 0};
   const bool dense =

@@ -51,7 +51,7 @@ double energy_outside(const View& a, const View& rows) {
 
 // Locks the large pairs and replaces the rest by solve(locked, rest), until all are resolved.
 template <class Solve>
-void peel(const Request& request, Eigenpairs& pairs, const Solve& solve) {
+void peel(const Request& request, Eigenpairs& pairs, Index settled, const Solve& solve) {
   const Index count = pairs.vectors.rows();
   if (count == 0 || !request.exact || !pairs.converged) return;
   Vector& values = pairs.values;
@@ -65,6 +65,7 @@ void peel(const Request& request, Eigenpairs& pairs, const Solve& solve) {
       return value >= safe || (4 * noise <= request.accuracy.allowed(value, values[0]) &&
                                square(noise) <= leak * value);
     };
+    locked = std::max(locked, settled);
     while (locked < count && may_lock(values[locked])) ++locked;
     if (locked == count) break;
     const Index rest = count - locked;
@@ -142,8 +143,11 @@ Eigenpairs solve_gram(const Matrix& gram, const Request& request, Index extra) {
     if (selection.fixed()) more.selection.count = padded(selection.count);
     return solve_operator(dense_operator(gram), more);
   }
-  if (selection.fixed() && solver != Solver::full)
-    return leading_eigen(gram, {padded(selection.count), request.accuracy});
+  if (selection.fixed() && solver != Solver::full) {
+    Iteration iteration{padded(selection.count), request.accuracy};
+    iteration.coarse_above = request.coarse_above;
+    return leading_eigen(gram, iteration);
+  }
   return symmetric_eigen(to_dense(gram),
                          [&](const Vector& values) { return padded(selection.choose(values)); });
 }
@@ -187,10 +191,10 @@ Eigenpairs solve_by_passes(const View& a, const Request& request, double budget,
   return better;
 }
 
-void resolve_small_values(const View& a, const Request& request, Eigenpairs& pairs) {
+void resolve_small_values(const View& a, const Request& request, Eigenpairs& pairs, Index settled) {
   const Index count = pairs.vectors.rows();
-  if (resolve_falling_values(a, request, pairs)) return;
-  peel(request, pairs, [&](Index locked, Index rest) -> Eigenpairs {
+  if (settled == count || resolve_falling_values(a, request, pairs)) return;
+  peel(request, pairs, settled, [&](Index locked, Index rest) -> Eigenpairs {
     const double top = pairs.values[0], noise = kDoubleNoise * top;
     const Index room = a.cols - locked;
     const View large = pairs.vectors.topRows(locked);
@@ -211,35 +215,50 @@ void resolve_small_values(const View& a, const Request& request, Eigenpairs& pai
   });
 }
 
-bool small_values_hold(const View& a, const Request& request, const Eigenpairs& pairs) {
+Index settled_pairs(const View& a, const Request& request, const Eigenpairs& pairs) {
   const Index count = pairs.vectors.rows();
   const Vector& values = pairs.values;
-  if (count == 0 || pairs.iterations > 0) return false;  // Lanczos leaves larger residuals
+  if (count == 0 || pairs.iterations > 0) return 0;  // Lanczos leaves larger residuals
   const double bound = kDoubleNoise * values[0];
-  const auto allowed = [&](Index i) { return request.accuracy.allowed(values[i], values[0]); };
-  Index first = count;
-  while (first > 1 && bound > allowed(first - 1)) --first;
-  if (first == count) return true;
-  if (2 * bound > a.cols * allowed(count - 1)) return false;  // not even if evenly spread
-
-  // An error e that couples two pairs moves their values by e^2 / gap.
   const auto value = [&](Index i) { return i < values.size() ? values[i] : 0; };
-  for (Index i = first; i < count; ++i) {
+  const auto allowed = [&](double of) { return request.accuracy.allowed(of, values[0]); };
+  Index first = count;
+  while (first > 1 && bound > allowed(values[first - 1])) --first;
+  if (first == count) return count;
+
+  // An error e that couples two pairs moves their values by e^2 / gap. The pass measures it among
+  // the small pairs, and to all others it is within the bound.
+  const auto may_hold = [&](Index i) {
     const double near = std::min(value(i - 1) - value(i), value(i) - value(i + 1));
     const double outside = std::min(value(first - 1) - value(i), value(i) - value(count));
-    if (!(near >= 2 * allowed(i) && 4 * square(bound) <= outside * allowed(i))) return false;
-  }
+    const bool within_reach = 2 * bound <= a.cols * allowed(values[i]);  // if evenly spread
+    return within_reach && near >= 2 * allowed(values[i]) && 4 * square(bound) <= outside * allowed(values[i]);
+  };
+  Index settled = first;
+  while (settled < count && may_hold(settled)) ++settled;
+  if (settled < count && settled - first < 48) return 0;  // not worth the pass
   const Index small = count - first;
   const Vector errors = value_errors(scatter_operator(a), pairs.vectors.bottomRows(small),
                                      values.segment(first, small));
-  for (Index i = first; i < count; ++i) {
-    if (!(2 * errors[i - first] <= allowed(i))) return false;
+  for (Index i = settled - 1; i >= first; --i) {
+    if (!(2 * errors[i - first] <= allowed(values[i]))) settled = i;
   }
-  return true;
+  // The rest is solved again without the settled pairs, so none of those may leak into it.
+  if (settled < count && count < a.cols &&
+      !(4 * square(bound) <= values[settled - 1] * allowed(values[count - 1] - bound)))
+    return 0;
+  for (Index i = settled; i < count; ++i) {
+    const double room = allowed(values[i] - 2 * errors[i - first]);
+    const double gap = values[settled - 1] - values[i];
+    const double leak =
+        square(bound) / (values[first - 1] - values[i]) + square(errors[i - first]) / gap;
+    if (!(2 * leak <= room)) return 0;
+  }
+  return settled;
 }
 
 void resolve_small_units(const Matrix& gram, const Request& request, Eigenpairs& pairs) {
-  peel(request, pairs, [&](Index locked, Index rest) {
+  peel(request, pairs, 0, [&](Index locked, Index rest) {
     return rayleigh_ritz(dense_operator(gram), complement(pairs.vectors, locked), rest);
   });
   // An entry of the matrix is rounded in step with the lengths of its two columns.

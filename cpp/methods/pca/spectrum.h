@@ -15,6 +15,7 @@ struct Request {
   Selection selection;
   Accuracy accuracy;
   bool exact;  // whether the standard accuracy is promised
+  double coarse_above = Slack().vectors_above;
 };
 
 // From the lower triangle of A'A. It also finds `extra` more vectors.
@@ -31,12 +32,13 @@ bool suits_single(const View& a);
 Eigenpairs solve_by_passes(const View& a, const Request& request, double budget, bool try_single);
 
 // Squaring A hides singular values below 1e-8 of the largest. This locks the large pairs and solves
-// again for the rest, on A itself, until each kept value is resolved.
-void resolve_small_values(const View& a, const Request& request, Eigenpairs& pairs);
+// again for the rest, on A itself, until each kept value is resolved. The first `settled` stand.
+void resolve_small_values(const View& a, const Request& request, Eigenpairs& pairs,
+                          Index settled = 0);
 
-// Whether one thin pass over A shows that the dense solver's small values need no refining. Its
-// errors are far below their bound where the vectors are spread over many columns.
-bool small_values_hold(const View& a, const Request& request, const Eigenpairs& pairs);
+// How many of the dense solver's pairs one thin pass over A shows to need no refining, or 0. Their
+// errors are far below the bound where the vectors are spread over many columns.
+Index settled_pairs(const View& a, const Request& request, const Eigenpairs& pairs);
 
 // `resolve_small_values` from A'A alone, which holds the values that are small because their
 // columns are. Any other value below the rounding of A'A becomes 0.
