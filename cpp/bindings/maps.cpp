@@ -52,7 +52,8 @@ void bind_maps(py::module_& module) {
              });
   module.def("project_sparse", [](const View& data, const View& components, bool single,
                                   const Run& run) {
-    require(components.sparse && components.cols == data.cols,
+    require(components.sparse && components.sparse->by_rows && components.cols == data.cols &&
+                !data.sparse,
             "the components do not fit the data");
     return filled_array(data.rows, components.rows, single, [&](auto out) {
       run.execute(cost_of(data, components.rows), [&] { project_sparse(data, components, out); });

@@ -130,7 +130,8 @@ struct Tridiagonal {
   Index size;
 };
 
-// A positive definite tridiagonal matrix as L D L'. Entry i of `lower` is L(i + 1, i); the last is 0.
+// A positive definite tridiagonal matrix as L D L'. Entry i of `lower` is L(i + 1, i); the last is
+// 0.
 struct Factored {
   const double *pivots, *lower;
   Index size;
@@ -146,6 +147,8 @@ template <class T>
 struct FloatKernels {
   Index lanes, panel_width;
   void (*load)(const Load<T>&);
+  // From rows that are padded to whole vectors, to rows that need not be.
+  void (*copy_rows)(const T* from, Index from_row, Index rows, Index cols, T* to, Index to_row);
   void (*subtract)(const T* a, const T* b, Index count, T* out);  // writes whole vectors
   // The greatest absolute value in a tile; NaN if it holds one.
   T (*magnitude)(const T* tile, Index stride, Index rows, Index cols);
@@ -161,6 +164,8 @@ struct FloatKernels {
   void (*dots)(const T* a, Index a_row, Index rows, Index depth, const T* x, T* y, Index y_step);
   // y += the part of A x that comes from rows [first, last) of A's lower triangle and their mirror.
   void (*symmetric_product)(const T* a, Index a_row, Index first, Index last, const T* x, T* y);
+  // by_line[l] = sum of value * table[index], for rows of `width` entries, a multiple of the lanes.
+  void (*gather)(const SparseLines&, const T* table, Index table_row, T* by_line, Index width);
   // out[i] = |a_i - b_i|^2 over the rows of two tiles. A `b_row` of 0 repeats one row.
   void (*row_distances)(const T* a, Index a_row, const T* b, Index b_row, Index rows, Index cols,
                         T* out);
@@ -199,16 +204,15 @@ struct Kernels {
   void (*reflect)(const PaddedSquare& reflectors, double* z, Index rows);
   // Entries [first, last) of the falling eigenvalues, written in whole vectors.
   void (*bisect)(const Tridiagonal&, Index first, Index last, double* values);
-  // The unit eigenvectors of one vector of values, as columns, after at most `steps` Rayleigh steps.
-  // `columns` has room for 4 * size vectors, and the first quarter takes the result.
+  // The unit eigenvectors of one vector of values, as columns, after at most `steps` Rayleigh
+  // steps. `columns` has room for 4 * size vectors, and the first quarter takes the result.
   void (*twisted_vectors)(const Factored&, const double* values, int steps, double* columns,
                           double* residuals);
   PoleSums (*pole_sums)(const double* poles, const double* weights, Index count, double origin,
                         double offset);
-  // by_line[l] = sum of value * table[index], and table[index] += value * by_line[l]. Both are
-  // row-major with `width` columns, a multiple of f64.lanes.
-  void (*gather)(const SparseLines&, const double* table, double* by_line, Index width);
-  void (*scatter)(const SparseLines&, double* table, const double* by_line, Index width);
+  // The reverse of f64.gather: table[index] += value * by_line[l].
+  void (*scatter)(const SparseLines&, double* table, Index table_row, const double* by_line,
+                  Index width);
   const KernelPcaKernels* kernel_pca;
   const IcaKernels* ica;
   const NmfKernels* nmf;

@@ -186,6 +186,18 @@ void load_lines(const Load<T>& l) {
 }
 
 template <class T>
+void copy_rows(const T* from, Index from_row, Index rows, Index cols, T* to, Index to_row) {
+  // Where rows follow each other, one may spill into those that are written after it.
+  const Index spilling = to_row == cols ? rows - (kLanes<T> + cols - 1) / cols : 0;
+  for (Index i = 0; i < rows; ++i, from += from_row, to += to_row) {
+    Index j = 0;
+    for (const Index end = i < spilling ? cols : cols - kLanes<T> + 1; j < end; j += kLanes<T>)
+      store(to + j, load(from + j));
+    if (j < cols) store_first(to + j, load(from + j), cols - j);
+  }
+}
+
+template <class T>
 void subtract(const T* a, const T* b, Index count, T* out) {
   for (Index j = 0; j < count; j += kLanes<T>) {
     store(out + j, load_first(a + j, count - j) - load_first(b + j, count - j));

@@ -37,7 +37,8 @@ bool orthogonalize_neighbours(Matrix& vectors, const Vector& values, const Vecto
   const Eigen::ArrayXd reach = residuals.head(count) / kMostOverlap;
   for (Index first = 0; first < count; first += step) {
     const Index rows = std::min(step, count - first);
-    const double highest = (values.segment(first, rows).array() + reach.segment(first, rows)).maxCoeff();
+    const double highest =
+        (values.segment(first, rows).array() + reach.segment(first, rows)).maxCoeff();
     Index from = 0;
     while (from < first && values[from] - reach[from] > highest) ++from;
     if (!remove_overlaps(vectors.middleRows(from, first + rows - from), rows)) return false;
@@ -46,8 +47,9 @@ bool orthogonalize_neighbours(Matrix& vectors, const Vector& values, const Vecto
   return true;
 }
 
-// Factors T + shift, for the first shift from `least` on that makes it positive definite. The factors
-// define each vector to epsilon over its gap as a share of the shifted value; T itself does not.
+// Factors T + shift, for the first shift from `least` on that makes it positive definite. The
+// factors define each vector to epsilon over its gap as a share of the shifted value; T itself does
+// not.
 double factor_shifted(const Tridiagonal& t, double least, Vector& pivots, Vector& lower) {
   for (double margin = 0x1p-52;; margin *= 16) {
     const double shift = least + margin;
@@ -104,7 +106,8 @@ std::optional<Eigenpairs> bisect_eigen(const Vector& diagonal, const Vector& off
     double* columns = storage.reserve(4 * n * lanes);
     for (Index i = first; i < first + size; i += lanes) {
       const Index rows = std::min(lanes, count - i);
-      kernels().twisted_vectors({pivots.data(), lower.data(), n}, &shifted[i], count > kFewVectors ? 2 : 0, columns, &residuals[i]);
+      kernels().twisted_vectors({pivots.data(), lower.data(), n}, &shifted[i],
+                                count > kFewVectors ? 2 : 0, columns, &residuals[i]);
       copy<double>(View(columns, n, rows, lanes).transposed(), vectors.middleRows(i, rows));
     }
   });

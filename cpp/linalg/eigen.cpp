@@ -254,8 +254,10 @@ Eigenpairs through_tridiagonal(Matrix& a, Index count, const CountChooser& choos
   pairs.values /= unit, pairs.rounded = rounded;
   count = pairs.vectors.rows();
   // Coarse vectors would hide how well a rounded reduction found the small values.
-  const double least = std::max(slack.vectors_above, rounded ? 8 * kSingleNoise / slack.values : -1);
-  pairs.coarse = !small && count >= 64 && pairs.values[std::min(count, n - 1)] > least * pairs.values[0];
+  const double least =
+      std::max(slack.vectors_above, rounded ? 8 * kSingleNoise / slack.values : -1);
+  pairs.coarse =
+      !small && count >= 64 && pairs.values[std::min(count, n - 1)] > least * pairs.values[0];
   if (small) {
     small->transform_back(pairs.vectors);
   } else {

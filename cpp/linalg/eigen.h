@@ -20,7 +20,8 @@ struct Eigenpairs {
 struct Slack {
   // In the reduction, if independent errors would stay within this share of the last wanted value.
   double values = 0;
-  // For the vectors, if the first unwanted value, or the last of all, exceeds this share of the top.
+  // For the vectors, if the first unwanted value, or the last of all, exceeds this share of the
+  // top.
   double vectors_above = std::numeric_limits<double>::infinity();
 };
 

@@ -179,7 +179,8 @@ Eigenpairs leading_eigen(const Matrix& lower, Iteration iteration) {
       pairs.rounded = single;
       if (pairs.converged) return pairs;
     }
-    return symmetric_eigen(to_dense(lower), count, {rounding ? tolerance : 0, iteration.coarse_above});
+    return symmetric_eigen(to_dense(lower), count,
+                           {rounding ? tolerance : 0, iteration.coarse_above});
   };
   Eigenpairs pairs = solve(true);
   return holds(pairs) ? std::move(pairs) : solve(false);

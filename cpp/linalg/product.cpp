@@ -139,15 +139,7 @@ void Packed<T>::multiply_lines(const View& a, Block<T> c, const T* bias) const {
         if (rest) add(rest_.data() + p, rest_stride, 1, panel_cols_, rest);
       }
     }
-    if (cols_ > 3) {
-      copy(View(turned, cols_, rows, kStride).transposed(), c.middle_rows(i, rows));
-    } else if (c.stride == 1) {
-      std::copy_n(turned, rows, c.row(i));
-    } else {
-      for (Index j = 0; j < cols_; ++j) {
-        for (Index row = 0; row < rows; ++row) c.row(i + row)[j] = turned[j * kStride + row];
-      }
-    }
+    copy(View(turned, cols_, rows, kStride).transposed(), c.middle_rows(i, rows));
   }
 }
 

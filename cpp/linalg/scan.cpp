@@ -1,4 +1,5 @@
 // The passes over a whole View: copies, and checks of its values.
+#include <array>
 #include <stdexcept>
 #include <string>
 
@@ -63,13 +64,32 @@ View stored_values(const View& x) {
   return stored.down_columns() ? stored.transposed() : stored;
 }
 
+template <int Cols, class T>
+void interleave(const T* __restrict lines, Index stride, Index rows, T* __restrict to) {
+  for (Index i = 0; i < rows; ++i) {
+    for (int j = 0; j < Cols; ++j) to[i * Cols + j] = lines[j * stride + i];
+  }
+}
+
 }  // namespace
 
 template <class T>
 void copy(const View& from, Block<T> to) {
+  // A few plain columns would leave most of a transposed square empty.
+  if (from.cols > 0 && from.cols <= 4 && from.rows >= 64 && to.stride == from.cols) {
+    if (const T* lines = from.transposed().plain<T>()) {
+      constexpr std::array moves{interleave<1, T>, interleave<2, T>, interleave<3, T>,
+                                 interleave<4, T>};
+      return parallel_ranges(
+          from.rows, 1 << 14, 16.0 * from.rows * from.cols, [&](Index first, Index count) {
+            moves[from.cols - 1](lines + first, from.col_bytes / Index{sizeof(T)}, count,
+                                 to.row(first));
+          });
+    }
+  }
   for_each_tile<T>(from, [&](Index row, Index col, Block<T> tile) {
-    for (Index i = 0; i < tile.rows; ++i)
-      std::copy_n(tile.row(i), tile.cols, to.row(row + i) + col);
+    kernels_for<T>().copy_rows(tile.data, tile.stride, tile.rows, tile.cols, to.row(row) + col,
+                               to.stride);
   });
 }
 

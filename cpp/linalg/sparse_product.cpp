@@ -28,7 +28,7 @@ void stored_product(const View& a, const Matrix& table, const Emit& emit) {
     return parallel_ranges(a.rows, 256, operations, [&](Index first, Index count) {
       thread_local Buffer<double> storage;
       double* sums = storage.reserve(count * width);
-      kernels().gather(some_lines(matrix, first, count), table.data(), sums, width);
+      kernels().f64.gather(some_lines(matrix, first, count), table.data(), width, sums, width);
       emit(first, Block<double>(sums, count, width, width));
     });
   }
@@ -42,7 +42,7 @@ void stored_product(const View& a, const Matrix& table, const Emit& emit) {
         const Index first = task * step;
         sums.setZero(a.rows, width);
         kernels().scatter(some_lines(matrix, first, std::min(step, a.cols - first)), sums.data(),
-                          &table(first, 0), width);
+                          width, &table(first, 0), width);
       },
       [&](const Matrix& sums) { total += sums; });
   parallel_ranges(a.rows, 256, operations, [&](Index first, Index count) {

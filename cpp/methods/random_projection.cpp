@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "linalg/product.h"
+#include "kernels/dispatch.h"
 #include "linalg/random.h"
 #include "runtime/call.h"
 #include "runtime/parallel.h"
@@ -58,13 +58,36 @@ SparseSigns sparse_signs(Index rows, Index columns, double density, std::uint64_
   return matrix;
 }
 
+// With each column of a block of rows as one line, an output is a sum of a few whole lines.
 template <class T>
 void project_sparse(const View& x, const View& components, Block<T> z) {
-  require_finite(x);
-  const double operations = 16.0 * x.rows * (x.cols + components.sparse->entries());
-  parallel_ranges(x.rows, x.cols > 4096 ? 8 : 32, operations, [&](Index first, Index count) {
-    multiply(x.middle_rows(first, count), components.transposed(), z.middle_rows(first, count));
+  const auto& kernel = kernels_for<T>();
+  const View columns = x.transposed();
+  const T* plain = columns.plain<T>();
+  // The sums and any staged lines stay in the cache. Lines that are read in place are best long.
+  const Index cached = (512 << 10) / Index{sizeof(T)} / (z.cols + (plain ? 0 : 2 * x.cols) + 1);
+  const Index least = (x.down_columns() && x.cols < 1 << 14 ? 4 : 1) * kernel.lanes;
+  const Index most = std::min({cached, ceil_div(x.rows, Call::threads()), Index{8192}});
+  const Index height = even_step(x.rows, std::max(most, least), least);
+  const double operations = 4.0 * x.rows * (4 * (x.cols + z.cols) + components.sparse->entries());
+  std::atomic<bool> finite{true};
+  parallel_ranges(x.rows, height, operations, [&](Index first, Index count) {
+    const auto add = [&](const T* lines, Index stride, Index row, Index rows) {
+      const Index width = round_up(rows, kernel.lanes);
+      Dense<T> sums = allocate<T>(z.cols, width);
+      if (!std::isfinite(kernel.magnitude(lines, stride, x.cols, rows))) finite = false;
+      kernel.gather(components.sparse->lines, lines, stride, sums.data(), width);
+      copy(sums.leftCols(rows).transpose(), z.middle_rows(row, rows));
+    };
+    const Index whole = plain ? count - count % kernel.lanes : 0, rest = count - whole;
+    if (whole) add(plain + first, columns.row_bytes / Index{sizeof(T)}, first, whole);
+    if (rest == 0) return;
+    const Index stride = rest <= kernel.lanes ? kernel.lanes : padded_stride<T>(rest);
+    Buffer<T> staged;
+    columns.load(0, first + whole, x.cols, rest, staged.reserve(x.cols * stride), stride);
+    add(staged.data(), stride, first + whole, rest);
   });
+  if (!finite) require_finite(x);
 }
 
 template void project_sparse(const View&, const View&, Block<float>);

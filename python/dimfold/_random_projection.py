@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,9 +18,12 @@ from ._rows import sample_rows
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-# A sparse matrix is applied as a dense one if it is this small or this full.
+# A sparse matrix is also kept as a dense one if it is this small or this full.
 _FEW_ENTRIES = 2**20
 _HIGH_DENSITY = 0.1
+# In dense multiply-adds: one stored entry, and turning one number of a row-major batch.
+_ENTRY_COST, _TURN_COST = 2.5, 9
+_FEW_ROWS = 6
 
 
 def johnson_lindenstrauss_min_dim(n_samples: Any, *, eps: Any = 0.1) -> Any:
@@ -356,8 +360,21 @@ class SparseRandomProjection(RandomProjection):
     def _columns(self) -> Table:
         return read(self.components_.T.tocsr())
 
+    @derived
+    def _shortcut(self) -> Callable[[Any], Array | None]:
+        direct = self._direct(lambda: self._encoder)
+        return lambda X: direct(X) if type(X) is np.ndarray and X.ndim == 1 else None
+
+    def _suits_dense(self, X: Array) -> bool:
+        """Whether the dense product beats adding up columns, which row-major X must turn first."""
+        if len(X) < _FEW_ROWS:
+            return True
+        if abs(X.strides[0]) < abs(X.strides[1]):
+            return self.density_ > 0.75
+        return self.n_components_ * (1 - _ENTRY_COST * self.density_) < _TURN_COST
+
     def _transform(self, table: Table) -> Any:
-        if table.kind == "dense" and self._maps_directly:
+        if table.kind == "dense" and self._maps_directly and self._suits_dense(table.data):
             return super()._transform(table)
         product = self._multiply(table, self._rows)
         return product.toarray() if table.kind == "sparse" and self.dense_output else product

@@ -124,7 +124,9 @@ class DataFit {
     return whole.scatter.size() ? std::move(whole) : measure(a_, nullptr, detail, false);
   }
 
-  bool keeps_all(Index count) const { return count >= std::min(x_.rows - options_.center, x_.cols); }
+  bool keeps_all(Index count) const {
+    return count >= std::min(x_.rows - options_.center, x_.cols);
+  }
 
   // Vectors that go straight into a float32 result need be no finer than that, unless their errors
   // would show in what they leave over.

@@ -182,8 +182,8 @@ bool prefers_row_products(const View& x, const PcaOptions& options) {
 
 Route choose_route(const View& x, bool weighted, const PcaOptions& options) {
   const Solver solver = options.solver;
-  const bool transposed =
-      solver == Solver::gram_eigh || (solver != Solver::covariance_eigh && prefers_row_products(x, options));
+  const bool transposed = solver == Solver::gram_eigh ||
+                          (solver != Solver::covariance_eigh && prefers_row_products(x, options));
   if (solver == Solver::randomized) return {transposed, 0, kEndless, transposed, options.single};
   if (solver == Solver::oja) return {transposed, 0};
   const bool dense =

@@ -232,7 +232,8 @@ Index settled_pairs(const View& a, const Request& request, const Eigenpairs& pai
     const double near = std::min(value(i - 1) - value(i), value(i) - value(i + 1));
     const double outside = std::min(value(first - 1) - value(i), value(i) - value(count));
     const bool within_reach = 2 * bound <= a.cols * allowed(values[i]);  // if evenly spread
-    return within_reach && near >= 2 * allowed(values[i]) && 4 * square(bound) <= outside * allowed(values[i]);
+    return within_reach && near >= 2 * allowed(values[i]) &&
+           4 * square(bound) <= outside * allowed(values[i]);
   };
   Index settled = first;
   while (settled < count && may_hold(settled)) ++settled;
