@@ -59,6 +59,14 @@ void bind_moments(py::module_& module) {
 
 void bind_linalg(py::module_& module) {
   bind_moments(module);
+  module.def("short_covariance", [](const View& data, double ddof, const Run& run) {
+    require(data.rows > std::max(ddof, 0.0), "there are too few rows");
+    require_memory(4.0 * data.cols * (data.cols + 2.0 * data.rows));
+    py::array_t<float> out({data.cols, data.cols});
+    const Block<float> matrix(out.mutable_data(), data.cols, data.cols, data.cols);
+    run.execute(cost_of(data, data.cols), [&] { short_covariance(data, ddof, matrix); });
+    return out;
+  });
   module.def("power_iteration", &bound_power_iteration);
   module.def("svd", [](const View& data, Index count, bool single, const Run& run) {
     require(count >= 0, "the count is out of range");

@@ -45,8 +45,19 @@ void convert_run(const char* __restrict from, Index step, Index count, T* __rest
     }
     for (; i < count; ++i) to[i] = T(as_number(read<S>(from + i * Index{sizeof(S)})));
   } else {
+    Index i = 0;
+    if constexpr (std::is_floating_point_v<S> && sizeof(S) <= sizeof(T)) {
+      // Every other element, as in a complex array. The gaps that are read lie between elements.
+      for (; step == 2 * sizeof(S) && i + kLanes<S> < count; i += kLanes<S>) {
+        const Vec<S> values = every_other<0>(read<Vec<S>>(from + i * step),
+                                             read<Vec<S>>(from + i * step + kVectorBytes));
+        DIMFOLD_UNROLL for (int j = 0; j < kLanes<S>; j += kLanes<T>) {
+          store(to + i + j, load_as<T>(reinterpret_cast<const S*>(&values) + j));
+        }
+      }
+    }
 #pragma GCC unroll 4
-    for (Index i = 0; i < count; ++i) to[i] = T(as_number(read<S>(from + i * step)));
+    for (; i < count; ++i) to[i] = T(as_number(read<S>(from + i * step)));
   }
 }
 

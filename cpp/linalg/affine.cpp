@@ -152,7 +152,6 @@ bool AffineMap::apply_one(const T* x, T* z) const {
 
 template <class T>
 void AffineMap::apply(const View& x, Block<T> z) const {
-  const Form<T>& f = form<T>();
   if (x.sparse) {
     require_finite(x);
     multiply(centre_.size() ? x.centred(centre_) : x, matrix_.transposed(), z);
@@ -163,6 +162,30 @@ void AffineMap::apply(const View& x, Block<T> z) const {
     }
     return;
   }
+  if (!apply_to_groups(x, z) && !apply_to_rows(x, z)) require_finite(x);
+}
+
+// A few outputs leave most of a register empty. So several short rows go through a block-diagonal
+// map as one.
+template <class T>
+bool AffineMap::apply_to_groups(const View& x, Block<T> z) const {
+  const Index d = inputs(), k = outputs(), group = k ? kernels_for<T>().lanes / k : 0;
+  if (group < 2 || d > 12 || x.rows < 8192 || half_ || normalize_ || z.stride != k ||
+      x.row_bytes != d * x.col_bytes)
+    return false;
+  Matrix blocks = Matrix::Zero(group * k, group * d);
+  for (Index i = 0; i < group; ++i) copy<double>(matrix_, blocks.block(i * k, i * d, k, d));
+  const auto repeated = [&](const Vector& part) -> Vector { return part.replicate(group, 1); };
+  const AffineMap wide(blocks, repeated(centre_), repeated(bias_), repeated(spread_));
+  const Index count = x.rows / group, done = count * group;
+  const View joined(x.data, x.dtype, count, group * d, group * x.row_bytes, x.col_bytes);
+  return wide.apply_to_rows<T>(joined, {z.data, count, group * k, group * k}) &&
+         apply_to_rows(x.middle_rows(done, x.rows - done), z.middle_rows(done, x.rows - done));
+}
+
+template <class T>
+bool AffineMap::apply_to_rows(const View& x, Block<T> z) const {
+  const Form<T>& f = form<T>();
   View rows = x;
   rows.shift = f.centre, rows.col_scale = f.input_scale;
   // NaN is looked for in the outputs, unless the inputs are fewer and as easy to read.
@@ -172,8 +195,9 @@ void AffineMap::apply(const View& x, Block<T> z) const {
   const double row_operations = 2.0 * (inputs() + 8) * (outputs() + 8);
   // Long runs keep the prefetcher busy, and keep two threads from faulting in the same page.
   const Index most = std::clamp<Index>(Index(1.5e8 / row_operations), 96, 1 << 13);
-  const Index grain = even_step(
-      x.rows, std::min(most, std::max<Index>(ceil_div(x.rows, x.rows < 768 ? 4 : 8), 8)), 8);
+  const Index grain =
+      even_step(x.rows, std::min(most, std::max<Index>(ceil_div(x.rows, x.rows < 768 ? 4 : 8), 8)),
+                x.rows < 768 ? 8 : 16);
   parallel_ranges(x.rows, grain, row_operations * x.rows / 2, [&](Index first, Index count) {
     const Block<T> out = z.middle_rows(first, count);
     f.weights.multiply(rows.middle_rows(first, count), out, Update::assign, f.early_bias());
@@ -181,7 +205,7 @@ void AffineMap::apply(const View& x, Block<T> z) const {
                                   : finish(f, out);
     if (!passed) finite = false;
   });
-  if (!finite) require_finite(x);
+  return finite;
 }
 
 template <class T>

@@ -34,6 +34,11 @@ class AffineMap {
   struct Form;
   template <class T>
   const Form<T>& form() const;
+  // Both are false if x may not be finite, and the first also where it does not pay.
+  template <class T>
+  bool apply_to_groups(const View& x, Block<T> z) const;
+  template <class T>
+  bool apply_to_rows(const View& x, Block<T> z) const;
   template <class T>
   bool finish(const Form<T>& form, Block<T> z) const;
 

@@ -45,6 +45,13 @@ void Moments::covariance(double ddof, Block<T> out) const {
 template void Moments::covariance(double, Block<float>) const;
 template void Moments::covariance(double, Block<double>) const;
 
+void short_covariance(const View& x, double ddof, Block<float> out) {
+  const Moments sums = measure(x, nullptr, Detail::diagonal);
+  const View centred = x.centred(sums.origin, sums.offset);
+  const Vector shares = Vector::Constant(x.rows, 1 / (x.rows - ddof));
+  multiply_symmetric<float, double>(centred.scaled_rows(shares).transposed(), centred, out);
+}
+
 Moments Moments::of_columns(Index first, Index count) const {
   Moments part(count, false);
   part.rows = rows, part.weight = weight, part.unit = unit;

@@ -73,4 +73,7 @@ inline double unit_for(double magnitude) {
   return magnitude > 1e-100 && magnitude < 1e100 ? 1 : unit_scale(magnitude);
 }
 
+// The covariance of a few long float32 rows. It is summed in float64 too, but a strip at a time.
+void short_covariance(const View& x, double ddof, Block<float> out);
+
 }  // namespace dimfold

@@ -116,30 +116,35 @@ void Packed<T>::multiply(const T* a, Index a_row, Index first, Index depth, Bloc
 // For a narrow C and a column-major A. As C' = B' A', only C is transposed.
 template <class T>
 void Packed<T>::multiply_lines(const View& a, Block<T> c, const T* bias) const {
-  constexpr Index kHeight = 1920 / sizeof(T), kStride = padded_stride<T>(kHeight);
   const auto& kernel = kernels_for<T>();
-  const Index step = even_step(depth_, 48), width = round_up(panel_cols_, kernel.lanes);
+  const View columns = a.transposed();
+  // A few outputs do not repay a copy. They read the columns in place, as a few long streams.
+  const T* plain = cols_ <= 2 && c.rows >= 1024 ? columns.plain<T>() : nullptr;
+  const Index height = (plain ? 15360 : 1920) / sizeof(T), stride = padded_stride<T>(height);
+  const Index step = even_step(depth_, plain ? 8 : 48), width = round_up(panel_cols_, kernel.lanes);
   const Index rest = cols_ - panel_cols_, rest_stride = padded_stride<T>(depth_);
   thread_local Buffer<T> staging;
-  T *lines = staging.reserve((step + cols_) * kStride), *turned = lines + step * kStride;
-  const View columns = a.transposed();
-  for (Index i = 0; i < c.rows; i += kHeight) {
-    const Index rows = std::min(kHeight, c.rows - i);
-    for (Index j = 0; j < cols_; ++j) std::fill_n(turned + j * kStride, rows, bias ? bias[j] : 0);
+  T *lines = staging.reserve((step + cols_) * stride), *turned = lines + step * stride;
+  for (Index i = 0; i < c.rows; i += height) {
+    const Index rows = std::min(height, c.rows - i);
+    const bool in_place = plain && rows % kernel.lanes == 0;
+    const Index from_row = in_place ? columns.row_bytes / Index{sizeof(T)} : stride;
+    for (Index j = 0; j < cols_; ++j) std::fill_n(turned + j * stride, rows, bias ? bias[j] : 0);
     for (Index p = 0; p < depth_; p += step) {
       const Index depth = std::min(step, depth_ - p);
-      columns.load(p, i, depth, rows, lines, kStride);
+      if (!in_place) columns.load(p, i, depth, rows, lines, stride);
+      const T* from = in_place ? plain + p * from_row + i : lines;
       for (Index j = 0; j < rows; j += kernel.panel_width) {
         const auto add = [&](const T* b, Index b_row, Index b_depth, Index first, Index count) {
-          kernel.product({b, b_row, b_depth, lines + j, kStride, turned + first * kStride + j,
-                          kStride, count, std::min(kernel.panel_width, rows - j), depth,
+          kernel.product({b, b_row, b_depth, from + j, from_row, turned + first * stride + j,
+                          stride, count, std::min(kernel.panel_width, rows - j), depth,
                           Update::add});
         };
         if (panel_cols_) add(panels_.data() + p * width, 1, width, 0, panel_cols_);
         if (rest) add(rest_.data() + p, rest_stride, 1, panel_cols_, rest);
       }
     }
-    copy(View(turned, cols_, rows, kStride).transposed(), c.middle_rows(i, rows));
+    copy(View(turned, cols_, rows, stride).transposed(), c.middle_rows(i, rows));
   }
 }
 

@@ -15,7 +15,7 @@ namespace {
 template <class T, class Visit>
 void for_each_tile(const View& x, const Visit& visit) {
   if (x.rows == 0 || x.cols == 0) return;
-  const Index width = even_step(x.cols, x.down_columns() ? 128 : 2048, 16);
+  const Index width = even_step(x.cols, x.down_columns() && x.rows > 1 ? 128 : 2048, 16);
   const Index stride = padded_stride<T>(width), height = round_up(32768 / stride, 16);
   const Index across = ceil_div(x.cols, width), tasks = across * ceil_div(x.rows, height);
   parallel_for(tasks, team_size(tasks, 16.0 * x.rows * x.cols), [&](Index task, int) {
@@ -61,7 +61,10 @@ View stored_values(const View& x) {
     return {values, x.dtype, x.sparse->entries(), 1, size, size};
   }
   const View stored(x.data, x.dtype, x.rows, x.cols, x.row_bytes, x.col_bytes);
-  return stored.down_columns() ? stored.transposed() : stored;
+  const View lines = stored.down_columns() ? stored.transposed() : stored;
+  // Spaced values that run on from one line to the next are converted as one line.
+  const bool joined = lines.col_bytes != size && lines.row_bytes == lines.cols * lines.col_bytes;
+  return joined ? View(x.data, x.dtype, 1, x.rows * x.cols, 0, lines.col_bytes) : lines;
 }
 
 template <int Cols, class T>

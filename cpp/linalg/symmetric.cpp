@@ -133,14 +133,21 @@ void mirror_lower(Block<T> matrix) {
                   [&](Index first, Index width) { mirror_strip(matrix, first, width); });
 }
 
-template <class T>
+template <class T, class Sum>
 void multiply_symmetric(const View& a, const View& b, Block<T> out) {
+  constexpr bool direct = std::is_same_v<T, Sum>;
   const Index n = out.rows;
-  if (a.cols < 32 || n < 2 * kStrip) return multiply(a, b, out);  // bound by writing
-  const Dense<T> left = to_dense<T>(a);
+  if (direct && (a.cols < 32 || n < 2 * kStrip)) return multiply(a, b, out);  // bound by writing
+  const Dense<Sum> left = to_dense<Sum>(a);
   parallel_ranges(n, kStrip, double(n) * n * a.cols, [&](Index first, Index width) {
-    const Packed<T> strip(b.block(0, first, b.rows, width));
-    strip.multiply(left.bottomRows(n - first), out.block(first, first, n - first, width));
+    const Packed<Sum> strip(b.block(0, first, b.rows, width));
+    if constexpr (direct) {
+      strip.multiply(left.bottomRows(n - first), out.block(first, first, n - first, width));
+    } else {
+      Dense<Sum> sums = allocate<Sum>(n - first, width);
+      strip.multiply(left.bottomRows(n - first), sums);
+      out.block(first, first, n - first, width).eigen() = sums.template cast<T>();
+    }
     mirror_strip(out, first, width);
   });
 }
@@ -153,5 +160,6 @@ template void mirror_lower(Block<float>);
 template void mirror_lower(Block<double>);
 template void multiply_symmetric(const View&, const View&, Block<float>);
 template void multiply_symmetric(const View&, const View&, Block<double>);
+template void multiply_symmetric<float, double>(const View&, const View&, Block<float>);
 
 }  // namespace dimfold

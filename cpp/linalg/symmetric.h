@@ -33,8 +33,9 @@ LowerTriangle symmetric_part(const View& x);
 template <class T>
 void mirror_lower(Block<T> matrix);
 
-// out = A B, where that is known to be symmetric.
-template <class T>
+// out = A B, where that is known to be symmetric. It holds a copy of A in the precision of the
+// sums.
+template <class T, class Sum = T>
 void multiply_symmetric(const View& a, const View& b, Block<T> out);
 
 }  // namespace dimfold

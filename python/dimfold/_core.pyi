@@ -111,6 +111,9 @@ class Moments:
     def from_covariance(matrix: Array, run: Run) -> Moments:
         """With zero mean. ValueError unless the matrix is symmetric and finite."""
 
+def short_covariance(data: Data, ddof: float, run: Run) -> Array:
+    """In float32, with no d×d matrix of float64 but a copy of the rows."""
+
 def scatter_product(
     data: Data, weights: Array | None, mean: Array, block: Array, run: Run
 ) -> Array:

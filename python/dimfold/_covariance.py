@@ -10,6 +10,7 @@ from ._input import (
     FLOAT32,
     FLOAT64,
     Array,
+    Table,
     cast,
     read_sized,
     read_weights,
@@ -58,8 +59,10 @@ class Covariance:
         sample_weight : array-like of shape (n,), optional
             A weight of w counts as w copies of the row.
         """
+        return self._add(read_sized(X, rows=0), sample_weight)
+
+    def _add(self, table: Table, sample_weight: Any) -> Self:
         threads = _checks.optional_count("n_threads", self.n_threads)
-        table = read_sized(X, rows=0)
         if self._stream:
             require_columns(table, self._width, self._names, "Covariance")
         stream = self._stream or Stream(_core.Moments(table.shape[1]))
@@ -135,4 +138,10 @@ def covariance(X: Any, *, ddof: float = 1, n_threads: int | None = None) -> Arra
     ndarray of shape (d, d)
         float32 if X is float32, float16 or bfloat16, else float64.
     """
-    return Covariance(n_threads=n_threads).update(X)._matrix(ddof, consume=True)
+    table = read_sized(X, rows=0)
+    n, d = table.shape
+    if table.kind == "dense" and table.single and d >= 512 and 0 < 2 * n <= d:
+        _checks.degrees_of_freedom(n, _checks.real("ddof", ddof))
+        run = _core.Run(_checks.optional_count("n_threads", n_threads))
+        return _core.short_covariance(table.data, ddof, run)
+    return Covariance(n_threads=n_threads)._add(table, None)._matrix(ddof, consume=True)

@@ -1,5 +1,6 @@
 """Turns what the user passes into what the core reads, without a copy where the dtype allows."""
 
+import math
 import sys
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -175,6 +176,9 @@ def _names(columns: Any) -> Array | None:
 
 
 def _pandas_values(frame: Any) -> Any:
+    # Asking for the dtypes takes longer than most jobs on a small frame.
+    if math.prod(frame.shape) <= 2**13 and (values := frame.to_numpy()).dtype.char in "dlqBb?":
+        return values
     dtypes = set(frame.dtypes.tolist())
     uniform = len(dtypes) == 1 and all(isinstance(dtype, np.dtype) for dtype in dtypes)
     if uniform or any(dtype.kind not in "fiub" for dtype in dtypes):

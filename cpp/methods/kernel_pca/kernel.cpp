@@ -20,6 +20,8 @@ constexpr double kMostCancellation = sizeof(T) == 4 ? 16 : 256;
 // Up to this many columns, differences cost no more than products.
 constexpr Index kFewColumns = 8;
 
+constexpr Index kLongPart = 1536;  // the bytes of a long row that are worked on at once
+
 }  // namespace
 
 template <class T>
@@ -61,15 +63,19 @@ double KernelBasis<T>::pack(const View& points) {
   const Index panel = kernels_for<T>().panel_width, padded = round_up(size_, panel);
   T *panels = panels_.reserve(padded * width_), *terms = terms_.reserve(padded);
   const View columns = adjusted(points).transposed();
-  const std::vector<T> origin(width_);
+  const std::vector<T> origin(std::min<Index>(width_, 1024));
   parallel_ranges(size_, panel, 32.0 * size_ * width_, [&](Index first, Index count) {
-    T* to = panels + first * width_;
-    if (count < panel) std::fill_n(to, panel * width_, T{});
-    columns.load(0, first, width_, count, to, panel);
-    Product<T, T, T> lengths{};
-    lengths.a = origin.data(), lengths.b = to, lengths.b_depth = panel, lengths.depth = width_;
-    lengths.c = terms + first, lengths.rows = 1;
-    pair_kernels<T>().squared_distances(lengths);
+    for (Index p = 0; p < width_; p += 1024) {
+      Product<T, T, T> lengths{};
+      T* to = panels + first * width_ + p * panel;
+      lengths.depth = std::min<Index>(1024, width_ - p);
+      if (count < panel) std::fill_n(to, panel * lengths.depth, T{});
+      columns.load(p, first, lengths.depth, count, to, panel);
+      lengths.a = origin.data(), lengths.b = to, lengths.b_depth = panel;
+      lengths.c = terms + first, lengths.rows = 1,
+      lengths.update = p ? Update::add : Update::assign;
+      pair_kernels<T>().squared_distances(lengths);
+    }
   });
   double greatest = 0;
   for (Index j = 0; j < padded; ++j) {
@@ -147,27 +153,26 @@ void KernelBasis<T>::join(const Rows& rows, Index first, T* tile) const {
   }
 }
 
+// Adds the part [p, p + depth) of the columns.
 template <class T>
-void KernelBasis<T>::sum_panel(const Rows& rows, Index top, Index first, T* out) const {
+void KernelBasis<T>::sum_panel(const Rows& rows, Index top, Index first, Index p, Index depth,
+                               T* out) const {
   const auto sum = !by_differences_                  ? kernels_for<T>().product
                    : kernel_.kind == KernelKind::rbf ? pair_kernels<T>().squared_distances
                                                      : pair_kernels<T>().absolute_distances;
-  const Index panel = kernels_for<T>().panel_width;
-  const Index stride = padded_stride<T>(width_), step = even_step(width_, 1024, 16);
+  const Index panel = kernels_for<T>().panel_width, stride = padded_stride<T>(width_);
   const bool own = rows.own >= 0;
   const Index height = own ? panel : rows.count;
   Product<T, T, T> part{};
   part.a_row = own ? 1 : stride, part.a_depth = own ? panel : 1;
-  part.b_depth = part.cols = panel, part.c_row = kTile;
-  for (Index p = 0; p < width_; p += step, part.update = Update::add) {
-    part.b = panels_.data() + first * width_ + p * panel;
-    part.depth = std::min(step, width_ - p);
-    for (Index i = top; i < rows.count; i += height) {
-      part.a = own ? panels_.data() + (rows.own + i) * width_ + p * panel
-                   : rows.values.data() + i * stride + p;
-      part.c = out + (i - top) * kTile, part.rows = std::min(height, rows.count - i);
-      sum(part);
-    }
+  part.b = panels_.data() + first * width_ + p * panel;
+  part.b_depth = part.cols = panel, part.c_row = kTile, part.depth = depth;
+  part.update = p ? Update::add : Update::assign;
+  for (Index i = top; i < rows.count; i += height) {
+    part.a = own ? panels_.data() + (rows.own + i) * width_ + p * panel
+                 : rows.values.data() + i * stride + p;
+    part.c = out + (i - top) * kTile, part.rows = std::min(height, rows.count - i);
+    sum(part);
   }
 }
 
@@ -180,20 +185,24 @@ void KernelBasis<T>::fill(const Rows& rows, Index first, T* tile) const {
   const T factor = T(factor_ * (by_differences_ ? -1 : kernel_.radial() ? 2 : 1));
   const Index panel = kernels_for<T>().panel_width, cols = std::min(kTile, size_ - first);
   if (!columns_.empty()) join(rows, first, tile);
-  const auto fill_panel = [&](Index j, Index) {
-    const Index top = mirror ? j : 0;
-    T* part = tile + top * kTile + j;
-    if (columns_.empty()) sum_panel(rows, top, first + j, part);
-    pair_kernels<T>().curve({part, kTile, rows.count - top, panel, rows.terms.data() + top,
-                             terms_.data() + first + j, curve, factor, T(kernel_.offset),
-                             kernel_.degree});
-  };
   const double operations = columns_.empty() ? 2.0 * rows.count * cols * (width_ + 32) : 0;
-  if (team_size(ceil_div(cols, panel), operations) > 1) {
-    parallel_ranges(cols, panel, operations, fill_panel);
-  } else {
-    for (Index j = 0; j < cols; j += panel) fill_panel(j, panel);
-  }
+  // A part of long rows stays in the cache while it meets all of a thread's panels.
+  const Index step =
+      width_ <= 1024 || !columns_.empty() ? width_ : even_step(width_, kLongPart / sizeof(T), 16);
+  const int team = team_size(ceil_div(cols, panel), operations);
+  parallel_for(team, team, [&](Index way, int) {
+    for (Index p = 0; p < width_; p += step) {
+      for (Index j = way * panel; j < cols; j += team * panel) {
+        const Index top = mirror ? j : 0;
+        T* part = tile + top * kTile + j;
+        if (columns_.empty()) sum_panel(rows, top, first + j, p, std::min(step, width_ - p), part);
+        if (p + step < width_) continue;
+        pair_kernels<T>().curve({part, kTile, rows.count - top, panel, rows.terms.data() + top,
+                                 terms_.data() + first + j, curve, factor, T(kernel_.offset),
+                                 kernel_.degree});
+      }
+    }
+  });
   for (Index i = 0; mirror && i < cols; ++i) {
     for (Index j = i + 1; j < cols; ++j) tile[i * kTile + j] = tile[j * kTile + i];
   }
@@ -252,16 +261,21 @@ Vector kernel_diagonal(const Kernel& kernel, const View& x) {
 
 Matrix gather_rows(const View& x, const std::vector<Index>& rows) {
   Matrix gathered = allocate(rows.size(), x.cols);
-  std::vector<double> row(padded_stride<double>(x.cols));
-  for (Index i = 0; i < gathered.rows(); ++i) {
-    x.load(rows[i], 0, 1, x.cols, row.data(), row.size());
-    std::copy_n(row.data(), x.cols, &gathered(i, 0));
+  // The rows of column-major data share their pages, so they are read a few columns at a time.
+  const Index step = x.down_columns() ? 64 : std::max<Index>(x.cols, 1);
+  std::vector<double> row(padded_stride<double>(step));
+  for (Index j = 0; j < x.cols; j += step) {
+    const Index count = std::min(step, x.cols - j);
+    for (Index i = 0; i < gathered.rows(); ++i) {
+      x.load(rows[i], j, 1, count, row.data(), row.size());
+      std::copy_n(row.data(), count, &gathered(i, j));
+    }
   }
   return gathered;
 }
 
 std::vector<Index> probe_positions(const View& x) {
-  const Index affordable = std::min(x.rows / 6, (1 << 22) / (x.cols + 1));
+  const Index affordable = std::min(x.rows / 6, (1 << 17) / (x.cols + 1));
   std::vector<Index> rows(std::min(x.rows, std::clamp<Index>(affordable, 8, 48)));
   for (Index i = 0, count = rows.size(); i < count; ++i) rows[i] = i * x.rows / count;
   return rows;

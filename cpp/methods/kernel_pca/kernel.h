@@ -66,7 +66,7 @@ class KernelBasis {
   double pack(const View& points);
   bool index(const View& points);
   void join(const Rows& rows, Index first, T* tile) const;
-  void sum_panel(const Rows& rows, Index top, Index first, T* out) const;
+  void sum_panel(const Rows& rows, Index top, Index first, Index p, Index depth, T* out) const;
   T term_of(T length) const {
     return kernel_.radial() && !by_differences_ ? T(-factor_) * length : 0;
   }
