@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "linalg/matrix.h"
 
@@ -33,5 +34,9 @@ Eigenpairs symmetric_eigen(Matrix lower, const CountChooser& count);
 
 // The same, but the values may stop one after the last vector.
 Eigenpairs symmetric_eigen(Matrix lower, Index count, Slack slack = {});
+
+// All pairs of a matrix whose falling diagonal is nearly all there is to it, by perturbation. Empty
+// unless that is as accurate as `symmetric_eigen`.
+std::optional<Eigenpairs> nearly_diagonal_eigen(const Matrix& lower);
 
 }  // namespace dimfold

@@ -143,7 +143,11 @@ Outlook outlook_of(const Matrix& lower, Index count) {
   for (Index i = 0; i < lines; ++i) {
     for (Index j = 0; j <= i; ++j) inner(i, j) = lower(i * size / lines, j * size / lines);
   }
-  return {decay_of(concentration, size), tail_of(std::move(inner), count, size)};
+  const Tail tail = tail_of(std::move(inner), count, size);
+  // One large value, such as the mean of data that is not centred, says nothing of the rest.
+  const Decay decay = decay_of(concentration, size);
+  if (decay != Decay::steep || tail.share < 0.1) return {decay, tail};
+  return {tail.level ? Decay::flat : Decay::moderate, tail};
 }
 
 }  // namespace

@@ -25,7 +25,7 @@ Tail tail_of(Matrix inner, Index count, Index length) {
   const bool floor = above > 0 && above < seen &&
                      (2 * above < seen || (above > 2 && values[above - 3] > 10 * edge));
   const double share = values.tail(lines - 1 - (floor ? above : seen)).mean() / mean;
-  return {share, floor && share < 0.1 ? count - above : 0};
+  return {share, floor && share < 0.1 ? count - above : 0, floor};
 }
 
 }  // namespace dimfold

@@ -21,6 +21,7 @@ struct Tail {
   double share = 1;  // of the trace
   // How many wanted values lie on a low floor, of noise or of zeros, with a signal far above it.
   Index on_floor = 0;
+  bool level = false;  // whether there is such a floor at any height
 
   bool is_null() const { return share < 1e-11; }
   bool is_noise() const { return on_floor > 0 && !is_null(); }

@@ -119,7 +119,7 @@ void Packed<T>::multiply_lines(const View& a, Block<T> c, const T* bias) const {
   const auto& kernel = kernels_for<T>();
   const View columns = a.transposed();
   // A few outputs do not repay a copy. They read the columns in place, as a few long streams.
-  const T* plain = cols_ <= 2 && c.rows >= 1024 ? columns.plain<T>() : nullptr;
+  const T* plain = cols_ <= (depth_ <= 8 ? 4 : 2) && c.rows >= 1024 ? columns.plain<T>() : nullptr;
   const Index height = (plain ? 15360 : 1920) / sizeof(T), stride = padded_stride<T>(height);
   const Index step = even_step(depth_, plain ? 8 : 48), width = round_up(panel_cols_, kernel.lanes);
   const Index rest = cols_ - panel_cols_, rest_stride = padded_stride<T>(depth_);

@@ -22,6 +22,14 @@ constexpr Index kFewColumns = 8;
 
 constexpr Index kLongPart = 1536;  // the bytes of a long row that are worked on at once
 
+// Whether all are whole multiples of `unit`, a power of two. Adding the rounder drops any fraction.
+template <class T>
+bool all_whole(const T* values, Index count, T unit) {
+  const T rounder = T(1.5) * unit / std::numeric_limits<T>::epsilon();
+  const Eigen::Map<const Eigen::Array<T, Eigen::Dynamic, 1>> array(values, count);
+  return (((array + rounder) - rounder) - array).abs().sum() == 0;
+}
+
 }  // namespace
 
 template <class T>
@@ -39,14 +47,22 @@ KernelBasis<T>::KernelBasis(const Kernel& kernel, const View& points)
     const Matrix probe = probe_rows(points);
     const Matrix centre =
         product(Matrix(Matrix::Constant(1, probe.rows(), 1.0 / probe.rows())), probe);
-    by_differences_ =
-        !(kernel.gamma * (probe.topRows(1) - centre).squaredNorm() <= kMostCancellation<T>);
+    const double farthest =
+        kernel.gamma * (probe.rowwise() - centre.row(0)).rowwise().squaredNorm().maxCoeff();
+    whole_ = sizeof(T) == 8 && farthest > kMostCancellation<T> / 4 &&
+             all_whole(probe.data(), probe.size(), 1.0);
+    by_differences_ = whole_ || !(farthest <= kMostCancellation<T>);
     if (!by_differences_) centre_ = Coefficients(centre.transpose());
   }
   const double reach = factor_ * pack(points);
   if (!std::isfinite(reach)) require_finite(points);
-  if (centre_ && !(reach <= kMostCancellation<T>)) {
-    by_differences_ = true, centre_ = {};
+  if (!centre_ || reach <= kMostCancellation<T>) return;
+  by_differences_ = true;
+  // The rounding of centred points reaches their differences only by the root of the reach.
+  if (4 * reach <= square(kMostCancellation<T>)) {
+    std::fill_n(terms_.data(), round_up(size_, kernels_for<T>().panel_width), T{});
+  } else {
+    centre_ = {};
     pack(points);
   }
 }
@@ -63,6 +79,7 @@ double KernelBasis<T>::pack(const View& points) {
   const Index panel = kernels_for<T>().panel_width, padded = round_up(size_, panel);
   T *panels = panels_.reserve(padded * width_), *terms = terms_.reserve(padded);
   const View columns = adjusted(points).transposed();
+  std::atomic<bool> whole{whole_};
   const std::vector<T> origin(std::min<Index>(width_, 1024));
   parallel_ranges(size_, panel, 32.0 * size_ * width_, [&](Index first, Index count) {
     for (Index p = 0; p < width_; p += 1024) {
@@ -71,17 +88,20 @@ double KernelBasis<T>::pack(const View& points) {
       lengths.depth = std::min<Index>(1024, width_ - p);
       if (count < panel) std::fill_n(to, panel * lengths.depth, T{});
       columns.load(p, first, lengths.depth, count, to, panel);
+      if (whole && !all_whole(to, panel * lengths.depth, T(unit_[0]))) whole = false;
       lengths.a = origin.data(), lengths.b = to, lengths.b_depth = panel;
       lengths.c = terms + first, lengths.rows = 1,
       lengths.update = p ? Update::add : Update::assign;
       pair_kernels<T>().squared_distances(lengths);
     }
   });
+  if (whole) std::copy_n(terms, padded, lengths_.reserve(padded));
   double greatest = 0;
   for (Index j = 0; j < padded; ++j) {
     if (std::isnan(terms[j]) || terms[j] > greatest) greatest = terms[j];
     terms[j] = term_of(terms[j]);
   }
+  whole_ = whole && sums_exactly(greatest);
   return greatest;
 }
 
@@ -113,13 +133,14 @@ void KernelBasis<T>::stage(const View& x, Rows& rows) const {
     adjusted(x).load(0, 0, x.rows, width_, rows.values.reserve(x.rows * stride), stride);
   else
     rows.entries.assign(x, unit_[0]);
-  T* terms = rows.terms.reserve(x.rows);
-  rows.count = x.rows, rows.own = -1, rows.finite = true;
+  T *terms = rows.terms.reserve(x.rows), *lengths = rows.lengths.reserve(x.rows);
+  rows.count = x.rows, rows.own = -1, rows.finite = true, rows.whole = whole_;
   for (Index i = 0; i < x.rows; ++i) {
-    T length;
+    T& length = lengths[i];
     if (dense) {
       const T* row = rows.values.data() + i * stride;
       kernels_for<T>().dots(row, 0, 1, width_, row, &length, 1);
+      rows.whole = rows.whole && sums_exactly(length) && all_whole(row, width_, T(unit_[0]));
     } else {
       length = rows.entries.length(i, kernel_.kind == KernelKind::laplacian);
     }
@@ -134,6 +155,8 @@ void KernelBasis<T>::stage_own(const View& points, Index first, Index count, Row
     T* terms = rows.terms.reserve(rows.count = count);
     for (Index i = 0; i < count; ++i)
       terms[i] = kernel_.radial() ? terms_.data()[first + i] : T(kernel_.coef0);
+    rows.whole = whole_;
+    if (whole_) std::copy_n(lengths_.data() + first, count, rows.lengths.reserve(count));
   } else {
     stage(points.middle_rows(first, count), rows);
   }
@@ -157,7 +180,7 @@ void KernelBasis<T>::join(const Rows& rows, Index first, T* tile) const {
 template <class T>
 void KernelBasis<T>::sum_panel(const Rows& rows, Index top, Index first, Index p, Index depth,
                                T* out) const {
-  const auto sum = !by_differences_                  ? kernels_for<T>().product
+  const auto sum = !by_differences_ || rows.whole    ? kernels_for<T>().product
                    : kernel_.kind == KernelKind::rbf ? pair_kernels<T>().squared_distances
                                                      : pair_kernels<T>().absolute_distances;
   const Index panel = kernels_for<T>().panel_width, stride = padded_stride<T>(width_);
@@ -197,6 +220,11 @@ void KernelBasis<T>::fill(const Rows& rows, Index first, T* tile) const {
         T* part = tile + top * kTile + j;
         if (columns_.empty()) sum_panel(rows, top, first + j, p, std::min(step, width_ - p), part);
         if (p + step < width_) continue;
+        for (Index i = top; rows.whole && i < rows.count; ++i) {
+          T* sums = tile + i * kTile + j;
+          const T *lengths = lengths_.data() + first + j, own = rows.lengths.data()[i];
+          for (Index c = 0; c < panel; ++c) sums[c] = (own + lengths[c]) - 2 * sums[c];
+        }
         pair_kernels<T>().curve({part, kTile, rows.count - top, panel, rows.terms.data() + top,
                                  terms_.data() + first + j, curve, factor, T(kernel_.offset),
                                  kernel_.degree});

@@ -42,11 +42,12 @@ class KernelBasis {
  public:
   // Points x, ready to meet the basis.
   struct Rows {
-    Buffer<T> values, terms;
+    Buffer<T> values, terms, lengths;
     Entries<T> entries;  // in place of the values, for a sparse basis
     Index count = 0;
     Index own = -1;      // the first of the basis's own points, which are read from its panels
     bool finite = true;  // false if they hold NaN or infinity, or are only very large
+    bool whole = false;  // whether they and the basis have exact products
   };
 
   // NaN or infinity raises std::invalid_argument.
@@ -67,6 +68,11 @@ class KernelBasis {
   bool index(const View& points);
   void join(const Rows& rows, Index first, T* tile) const;
   void sum_panel(const Rows& rows, Index top, Index first, Index p, Index depth, T* out) const;
+  // Whether whole numbers with this squared length have sums of products that cannot round.
+  bool sums_exactly(double length) const {
+    return std::isnormal(T(square(unit_[0]))) &&
+           length * std::numeric_limits<T>::epsilon() < square(unit_[0]) / 4;
+  }
   T term_of(T length) const {
     return kernel_.radial() && !by_differences_ ? T(-factor_) * length : 0;
   }
@@ -74,9 +80,10 @@ class KernelBasis {
   Kernel kernel_;
   Index size_, width_;
   bool by_differences_ = false;  // else by products
+  bool whole_ = false;  // the points are small whole numbers, so products give exact differences
   double factor_;
   Coefficients centre_, unit_;
-  Buffer<T> panels_, terms_;
+  Buffer<T> panels_, terms_, lengths_;
   std::vector<Entries<T>> columns_;  // of each tile of very sparse points, in place of the panels
 };
 

@@ -29,9 +29,10 @@ Eigenpairs solve_within(const View& a, const Matrix& rest, Index count) {
         product(a.middle_rows(first, std::min(step, a.rows - first)), rest.transpose());
     sum.merge(measure(scores, nullptr, Detail::exact, false));
   }
-  Eigenpairs pairs = symmetric_eigen(std::move(sum.scatter), count);
+  std::optional<Eigenpairs> near = nearly_diagonal_eigen(sum.scatter);
+  Eigenpairs pairs = near ? std::move(*near) : symmetric_eigen(std::move(sum.scatter), count);
   pairs.values = pairs.values / sum.unit / sum.unit;
-  pairs.vectors = product(pairs.vectors, rest);
+  pairs.vectors = product(pairs.vectors.topRows(count), rest);
   return pairs;
 }
 
