@@ -9,7 +9,7 @@ from statistics import geometric_mean
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse.linalg import eigsh
+from scipy.sparse.linalg import ArpackError, eigsh
 from sklearn import covariance, cross_decomposition, decomposition, manifold, random_projection
 from sklearn.neural_network import MLPRegressor
 from sklearn.utils.extmath import randomized_svd
@@ -170,18 +170,28 @@ def _calls(library: Any, case: Case, data: list[Any]) -> dict[str, Call]:
     return {**calls, "fit_transform": lambda: make().fit_transform(*data)}
 
 
-def _at_the_same_loss(theirs: Any, x: Any) -> float:
-    """The ratio for NMF with about the fewest iterations that reach scikit-learn's loss."""
-    for steps in (1, 2, 3, 5, 8, 12, 20, 30, 50, 80, 120, 200):
-        ours = dimfold.NMF(theirs.n_components, max_iter=steps, **_SEEDED)
-        if ours.fit(x).reconstruction_err_ <= theirs.reconstruction_err_:
-            break
-    clocks = interleave({"ours": partial(ours.fit, x), "theirs": partial(theirs.fit, x)}, 5)
+def _ratio(ours: Call, theirs: Call, rounds: int = 3) -> float:
+    clocks = interleave({"ours": ours, "theirs": theirs}, rounds)
     return clocks["theirs"].median() / clocks["ours"].median()
 
 
+def _at_the_same_loss(theirs: Any, x: Any) -> float:
+    """The ratio for NMF with about the fewest iterations that reach scikit-learn's loss."""
+    ladder = (1, 2, 3, 5, 8, 12, 20, 30, 50, 80, 120, 200)
+    for steps in ladder:
+        ours = dimfold.NMF(theirs.n_components, max_iter=steps, **_SEEDED)
+        if ours.fit(x).reconstruction_err_ <= theirs.reconstruction_err_:
+            break
+    if steps == 1:  # we cannot stop sooner, so scikit-learn goes on to our loss
+        for more in (count for count in ladder if count >= theirs.n_iter_):
+            theirs.set_params(max_iter=more, tol=0).fit(x)
+            if theirs.reconstruction_err_ <= ours.reconstruction_err_:
+                break
+    return _ratio(partial(ours.fit, x), partial(theirs.fit, x))
+
+
 def _shortfall(case: Case, data: list[Any]) -> str:
-    """How much worse scikit-learn's fit is, for the methods in which it may stop short."""
+    """How much worse scikit-learn's fit is where it may stop short, and the ratio otherwise."""
     if case.estimator not in ("PCA", "TruncatedSVD", "NMF"):
         return ""
     kind = KINDS[case.estimator]
@@ -192,9 +202,15 @@ def _shortfall(case: Case, data: list[Any]) -> str:
     if case.estimator == "NMF":
         worse = theirs.reconstruction_err_ / ours.reconstruction_err_
         ratio = _at_the_same_loss(theirs, data[0])
-        return f"its error is {worse:.3g} x ours; the ratio is {ratio:.2f} at its loss"
-    kept, best = (np.sum(model.singular_values_**2, dtype=float) for model in (theirs, ours))
-    return f"it misses {1 - kept / best:.1e} of the variance"
+        return f"its error is {worse:.3g} x ours; the ratio is {ratio:.2f} at the same loss"
+    exact, found = (np.asarray(model.singular_values_, float) for model in (ours, theirs))
+    error = np.max(np.abs(found - exact) / (exact + 1e-6 * exact[0]))
+    remark = f"a singular value of its is off by {error:.1e}"
+    if case.k == min(case.n, case.d):
+        return remark
+    theirs.set_params(**{"svd_solver" if case.estimator == "PCA" else "algorithm": "arpack"})
+    ratio = _ratio(partial(ours.fit, *data), partial(theirs.fit, *data))
+    return f"{remark}; the ratio is {ratio:.2f} beside its arpack"
 
 
 def _run(case: Case, seed: int, rounds: int) -> tuple[dict[str, float], list[object]]:
@@ -202,7 +218,7 @@ def _run(case: Case, seed: int, rounds: int) -> tuple[dict[str, float], list[obj
     ours, ratios, cells = _calls(dimfold, case, data), {}, {}
     try:
         theirs = _calls(KINDS[case.estimator].module, case, data)
-    except ValueError as error:
+    except (ValueError, ArpackError) as error:
         return {}, [*case, f"scikit-learn fails: {str(error)[:40]}", *[""] * len(METHODS)]
     for method, call in ours.items():
         clocks = interleave({"ours": call, "theirs": theirs[method]}, rounds)

@@ -82,6 +82,25 @@ def test_mixed_and_nullable_columns():
         PCA(3).fit(data)
 
 
+@pytest.mark.parametrize("rows", [20, 5000])
+@pytest.mark.parametrize(
+    ("kinds", "result"),
+    [
+        (("float32", "float16"), "float32"),
+        (("float32", "Float32"), "float32"),
+        (("Float32",), "float32"),
+        (("float32", "uint8"), "float64"),
+        (("float32", "bool"), "float64"),
+        (("int8", "uint8"), "float64"),
+    ],
+    ids=str,
+)
+def test_the_dtype_of_a_frame_does_not_depend_on_its_size(kinds, result, rows):
+    values = np.arange(2 * rows) % 3
+    data = pd.DataFrame({kind: pd.Series(values).astype(kind) for kind in kinds})
+    assert PCA(1).fit_transform(data).dtype == result
+
+
 def test_a_pandas_row_must_have_its_labels_in_order():
     frame = pd.DataFrame(decaying(50, 3), columns=["a", "b", "c"])
     model = PCA(2).fit(frame)

@@ -76,6 +76,20 @@ def test_hard_input(X, kernel, dtype):
     assert_matches(model, X, new, reference.fit(X, 3, new, **kernel))
 
 
+@pytest.mark.kernels
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("fraction", [None, 100, 261], ids=["whole", "in training", "in a query"])
+@pytest.mark.parametrize("apart", [30, 1e3, 1e9])
+def test_far_clusters_of_long_rows_of_whole_numbers(apart, fraction, order):
+    X = np.rint(3 * decaying(270, 1100, rank=5, mean=0) + noise(270, 1100))
+    X[::3] += apart
+    if fraction:
+        X[fraction] += 0.1
+    X, new = np.asarray(X[:260], order=order), X[260:]
+    expected = reference.fit(X, 3, new, kernel="rbf", gamma=4e-4)
+    assert_matches(KernelPCA(3, kernel="rbf", gamma=4e-4), X, new, expected)
+
+
 def test_float32_is_used_only_where_it_resolves_the_last_component():
     X = decaying(300, 2, "float32")
     assert KernelPCA(2, kernel="rbf", eigen_solver="krylov").fit(X).single_

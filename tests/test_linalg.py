@@ -34,6 +34,20 @@ def test_covariance_matches_the_reference(shape, kind, order):
     assert_close(C, reference.covariance(X), rounding(C.dtype, min(len(X), 5000)))
 
 
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize(("n", "ddof"), [(1, 0), (2, 1), (37, 0), (260, 1)])
+def test_covariance_of_a_few_long_float32_rows_is_rounded_only_once(n, ddof, order):
+    X = np.asarray((noise(n, 530) + 1e3) * np.logspace(-6, 6, 530), "float32", order)
+    C, expected = dimfold.covariance(X, ddof=ddof), reference.covariance(X, ddof=ddof)
+    units = np.sqrt(np.outer(np.diag(expected), np.diag(expected)))
+    assert C.dtype == "float32"
+    assert_array_equal(C, C.T)
+    assert np.all(np.abs(C - expected) <= np.finfo("float32").eps * units)
+    X[-1, 5] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        dimfold.covariance(X, ddof=ddof)
+
+
 @pytest.mark.parametrize("ddof", [0, 1, 2])
 def test_covariance_ddof(ddof):
     X = decaying()

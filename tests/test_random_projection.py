@@ -87,6 +87,35 @@ def test_products_match_numpy(Projection, n, d, k, dtype):
     assert_close(model.inverse_transform(U), U @ np.linalg.pinv(V).T, tol)
 
 
+LAYOUTS = {
+    "C": np.ascontiguousarray,
+    "F": np.asfortranarray,
+    "part of F": lambda X: np.asfortranarray(np.r_[X, X[:3] * np.nan])[:-3],
+    "spaced": lambda X: np.stack([X, X * np.nan], axis=2)[:, :, 0],
+    "reversed": lambda X: np.asfortranarray(X[::-1, ::-1])[::-1, ::-1],
+}
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(
+    ("n", "d", "k"), [(6, 300, 40), (77, 130, 50), (1031, 40, 30), (8999, 3, 2), (20, 17000, 12)]
+)
+def test_sparse_projection_of_a_batch_in_every_layout(n, d, k, layout, dtype):
+    X = noise(n, d, dtype=dtype)
+    model = SparseRandomProjection(k, random_state=0).fit(LAYOUTS[layout](X))
+    Z = model.transform(LAYOUTS[layout](X))
+    assert Z.dtype == dtype
+    assert_close(Z, X.astype(np.float64) @ dense(model.components_).T, rounding(dtype, 100))
+    assert_array_equal(model.set_params(n_threads=1).transform(LAYOUTS[layout](X)), Z)
+    for row, column in (0, 0), (n // 2, d // 2), (n - 1, d - 1):
+        bad = X.copy()
+        bad[row, column] = np.inf
+        for call in model.transform, model.fit:
+            with pytest.raises(ValueError, match=f"row {row}, column {column};"):
+                call(LAYOUTS[layout](bad))
+
+
 @both
 def test_inverse_components(Projection):
     model = Projection(5, compute_inverse_components=True, random_state=0).fit(noise(3, 90))

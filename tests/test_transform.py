@@ -48,6 +48,24 @@ def test_narrow_maps_in_every_layout(kind, d, k, mean):
     assert_close(model.transform(backwards), expected, tol)
 
 
+@pytest.mark.kernels
+@pytest.mark.parametrize("mean", [0, 1e4])
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize(("d", "k"), [(1, 1), (3, 3), (4, 1), (7, 4), (12, 2), (30, 2)])
+def test_many_short_rows(d, k, order, mean, dtype):
+    X = np.asarray(noise(9013, d) + mean, dtype, order)
+    model = PCA(k).fit(X)
+    V, centre = model.components_.astype(np.float64), model.mean_.astype(np.float64)
+    Z = model.transform(X)
+    assert_close(Z, (X - centre) @ V.T, rounding(dtype, d) * (1 + mean / 100))
+    assert_close(model.inverse_transform(Z), Z @ V + centre, rounding(dtype, d))
+    for row in 4321, 9012:
+        bad = X.copy(order)
+        bad[row, -1] = np.nan
+        with pytest.raises(ValueError, match=f"NaN in row {row}, column {d - 1};"):
+            model.transform(bad)
+
+
 def test_small_reconstruction_errors_do_not_cancel():
     X = (decaying(rank=3) + 1e-3 * noise(200, 20, seed=7)).astype(np.float32)
     model = PCA(3).fit(X)

@@ -16,4 +16,6 @@ def covariance(X, ddof=1, weights=None):
     """The d×d covariance, where a weight of w counts as w copies of the row."""
     centred, _ = centre(X, weights)
     w = np.ones(len(centred)) if weights is None else np.asarray(weights, dtype=np.float64)
-    return (centred.T * w) @ centred / (w.sum() - ddof)
+    # One long sum of like terms would gather their rounding errors, in some BLAS kernels.
+    parts = (slice(first, first + 512) for first in range(0, len(w), 512))
+    return sum((centred[part].T * w[part]) @ centred[part] for part in parts) / (w.sum() - ddof)

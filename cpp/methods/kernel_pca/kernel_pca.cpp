@@ -226,13 +226,16 @@ KernelFit fit_kernel_pca(const Kernel& plain, const View& x, const KernelOptions
   const Matrix probe = probe_rows(x);
   const Kernel kernel = with_offset(plain, probe);
   if (options.landmarks > 0) return fit_on_landmarks(kernel, x, options);
-  const bool whole = x.rows <= 256 && wants_dense(options, x.rows);  // then no sample is needed
+  // A small matrix of long rows costs more to fill than to solve in any way. Then it is the sample.
+  const bool long_rows =
+      options.solver == KernelSolver::automatic && !options.single && x.cols > 40 * x.rows;
+  const bool whole = x.rows <= 256 && (long_rows || wants_dense(options, x.rows));
   const Matrix sample = whole ? kernel_matrix(kernel, x) : kernel_matrix(kernel, probe);
   if (!sample.allFinite()) throw KernelNotFinite();
   const double magnitude = sample.cwiseAbs().maxCoeff();
 
   std::optional<Spectrum> spectrum;
-  if (!wants_dense(options, x.rows)) {
+  if (!whole && !wants_dense(options, x.rows)) {
     if (options.single) {
       if (auto fit = fit_in_single(kernel, x, probe, sample, options)) return std::move(*fit);
     }
