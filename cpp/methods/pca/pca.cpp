@@ -48,6 +48,7 @@ class DataFit {
       return fit;
     }
     fit.leftover = leftover_.size() ? leftover_ : leftover_of_rows(x_, weights_, fit);
+    if (coarse_ && fit.leftover.size()) fit.leftover[3] = 0;  // exact values tell it better
     measure_small_leftover(x_, weights_, options_.single, fit);
     return fit;
   }
@@ -146,11 +147,12 @@ class DataFit {
       auto pairs = sums.noise.size() ? solve_rounded(sums.scatter, sums.noise, a_, request_)
                                      : solve_gram(sums.scatter, exact_gram_request());
       if (!pairs) continue;
+      coarse_ = pairs->coarse;
       sharp_ = !sums.noise.size() && !pairs->rounded && options_.solver == Solver::automatic &&
                !x_.sparse;
       if (options_.leftover && !(route_.transposed && options_.scale))
         leftover_ = leftover_of_gram(sums.scatter, *pairs, standard_.scale(), freedom_,
-                                     sums.noise.size() > 0 || pairs->coarse);
+                                     sums.noise.size() > 0 || coarse_);
       return std::move(*pairs);
     }
   }
@@ -166,6 +168,7 @@ class DataFit {
   View a_;
   bool transposed_ = false;
   Vector leftover_;
+  bool coarse_ = false;
   bool sharp_ = false;  // whether "auto" took the pairs from the float64 Gram matrix of dense data
 };
 
