@@ -57,3 +57,9 @@ def test_the_last_component_lies_in_a_cluster(gap, members, power, dtype):
     deviations[3 : 3 + members] = deviations[3] * (1 - gap * np.arange(members))
     X = with_spectrum(4000, 400, deviations, mean=1, dtype=dtype)
     assert_accurate(PCA(4, svd_solver="covariance_eigh").fit(X), X)
+
+
+@pytest.mark.parametrize(("n", "d", "rank"), [(700, 250, 218), (1000, 350, 320), (300, 900, 270)])
+def test_all_float32_components_when_a_few_are_null(n, d, rank):
+    X = with_spectrum(n, d, np.linspace(2, 1, rank), dtype="float32")
+    assert_accurate(PCA().fit(X), X)

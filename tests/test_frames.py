@@ -89,6 +89,9 @@ def test_mixed_and_nullable_columns():
         (("float32", "float16"), "float32"),
         (("float32", "Float32"), "float32"),
         (("Float32",), "float32"),
+        (("float32", "Sparse[float32]"), "float32"),
+        (("float64", "Sparse[float32]"), "float64"),
+        (("int64", "category"), "float64"),
         (("float32", "uint8"), "float64"),
         (("float32", "bool"), "float64"),
         (("int8", "uint8"), "float64"),
@@ -99,6 +102,22 @@ def test_the_dtype_of_a_frame_does_not_depend_on_its_size(kinds, result, rows):
     values = np.arange(2 * rows) % 3
     data = pd.DataFrame({kind: pd.Series(values).astype(kind) for kind in kinds})
     assert PCA(1).fit_transform(data).dtype == result
+
+
+@pytest.mark.parametrize("rows", [10, 9000])
+@pytest.mark.parametrize("other", ["int64", "uint8", "float32", "float64"])
+@pytest.mark.parametrize("kind", ["categorical", "sparse", "nullable"])
+def test_a_gap_in_a_column_of_integers_is_refused(kind, other, rows):
+    values = np.r_[np.nan, np.arange(1, rows) % 3]
+    column = {
+        "categorical": pd.Categorical(pd.array(values, "Int64").astype(object), [0, 1, 2]),
+        "sparse": pd.arrays.SparseArray(values, dtype=pd.SparseDtype("int64", np.nan)),
+        "nullable": pd.array(values, "Int64"),
+    }[kind]
+    data = pd.DataFrame({"a": (np.arange(rows) % 5).astype(other), "b": column})
+    with pytest.raises(ValueError, match="NaN in row 0, column 1"):
+        PCA(1).fit(data)
+    assert_accurate(PCA(1).fit(data[1:]), np.c_[np.arange(rows) % 5, values][1:])
 
 
 def test_a_pandas_row_must_have_its_labels_in_order():

@@ -1,6 +1,5 @@
 """Turns what the user passes into what the core reads, without a copy where the dtype allows."""
 
-import math
 import sys
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -176,16 +175,21 @@ def _names(columns: Any) -> Array | None:
 
 
 def _pandas_values(frame: Any) -> Any:
-    # Asking for the dtypes takes longer than most jobs on a small frame.
-    if math.prod(frame.shape) <= 2**13 and (values := frame.to_numpy()).dtype.char in "dlqBb?":
-        return values
     dtypes = set(frame.dtypes.tolist())
     uniform = len(dtypes) == 1 and all(isinstance(dtype, np.dtype) for dtype in dtypes)
-    if uniform or any(dtype.kind not in "fiub" for dtype in dtypes):
+    stored = [_stored_dtype(dtype) for dtype in dtypes]
+    if uniform or any(dtype.kind not in "fiub" for dtype in stored):
         return frame.to_numpy()
-    # Left to pandas, mixed and nullable columns would become Python objects.
-    single = all(dtype.kind == "f" and dtype.itemsize <= 4 for dtype in dtypes)
+    # Left to pandas, mixed columns would become Python objects, or integers that cannot hold NaN.
+    single = all(dtype.kind == "f" and dtype.itemsize <= 4 for dtype in stored)
     return frame.to_numpy(FLOAT32 if single else FLOAT64, na_value=np.nan)
+
+
+def _stored_dtype(dtype: Any) -> Any:
+    """That of the values behind a categorical or sparse column."""
+    if dtype.name == "category":
+        return dtype.categories.dtype
+    return dtype.subtype if is_instance(dtype, "pandas", "SparseDtype") else dtype
 
 
 def _read_sparse(X: Any) -> Table:

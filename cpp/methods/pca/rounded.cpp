@@ -176,8 +176,12 @@ std::optional<Eigenpairs> solve_rounded(Matrix& gram, const Vector& noise, const
     const bool blurred =
         to < size && gap < model.blur(doubtful.back(), pairs.values.head(doubtful.back()).sum());
     if (blurred || 5 * (to - from) > size || corrected.size() == 2) return std::nullopt;
-    // The errors of a float32 pass are a thousand times smaller than those of int16.
-    const Operator exact = scatter_operator(a, request.options.single && suits_single(a));
+    // The errors of a float32 pass are a thousand times smaller than those of int16. What is left
+    // is the product of the two, which would still show in a null value.
+    const double top = pairs.values[0], least = pairs.values[doubtful.back()];
+    const bool resolved = request.accuracy.allowed(least, top) > 1e-3 * kSingleNoise * top;
+    const Operator exact =
+        scatter_operator(a, request.options.single && resolved && suits_single(a));
     correct(gram, exact, corrected.emplace_back(pairs.vectors.middleRows(from, to - from)));
     if (3 * known > size) {  // too many to polish
       pairs = solve_gram(gram, request, extra);
