@@ -218,14 +218,15 @@ def _run(case: Case, seed: int, rounds: int) -> tuple[dict[str, float], list[obj
     ours, ratios, cells = _calls(dimfold, case, data), {}, {}
     try:
         theirs = _calls(KINDS[case.estimator].module, case, data)
+        for method, call in ours.items():
+            sides = {"ours": call, "theirs": theirs[method]}
+            clocks = interleave(sides, rounds)
+            if clocks["theirs"].median() < clocks["ours"].median():  # a loss, or a noisy moment
+                clocks = interleave(sides, 4 * rounds)
+            ratios[method] = clocks["theirs"].median() / clocks["ours"].median()
+            cells[method] = f"{ratios[method]:.2f} ({duration(clocks['ours'].median())})"
     except (ValueError, ArpackError) as error:
-        return {}, [*case, f"scikit-learn fails: {str(error)[:40]}", *[""] * len(METHODS)]
-    for method, call in ours.items():
-        clocks = interleave({"ours": call, "theirs": theirs[method]}, rounds)
-        if clocks["theirs"].median() < clocks["ours"].median():  # tell a loss from a noisy moment
-            clocks = interleave({"ours": call, "theirs": theirs[method]}, 4 * rounds)
-        ratios[method] = clocks["theirs"].median() / clocks["ours"].median()
-        cells[method] = f"{ratios[method]:.2f} ({duration(clocks['ours'].median())})"
+        return {}, [*case, f"a side fails: {str(error)[:40]}", *[""] * len(METHODS)]
     lost = min(ratios["fit"], ratios.get("fit_transform", 1)) < 1
     remark = _shortfall(case, data) if lost else ""
     return ratios, [*case, *(cells.get(method, "") for method in METHODS), remark]
