@@ -170,9 +170,10 @@ def _calls(library: Any, case: Case, data: list[Any]) -> dict[str, Call]:
     return {**calls, "fit_transform": lambda: make().fit_transform(*data)}
 
 
-def _ratio(ours: Call, theirs: Call, rounds: int = 3) -> float:
+def _timed(ours: Call, theirs: Call, rounds: int = 5) -> tuple[float, float]:
+    """Their time over ours, and ours."""
     clocks = interleave({"ours": ours, "theirs": theirs}, rounds)
-    return clocks["theirs"].median() / clocks["ours"].median()
+    return clocks["theirs"].median() / clocks["ours"].median(), clocks["ours"].median()
 
 
 def _at_the_same_loss(theirs: Any, x: Any) -> float:
@@ -187,7 +188,7 @@ def _at_the_same_loss(theirs: Any, x: Any) -> float:
             theirs.set_params(max_iter=more, tol=0).fit(x)
             if theirs.reconstruction_err_ <= ours.reconstruction_err_:
                 break
-    return _ratio(partial(ours.fit, x), partial(theirs.fit, x))
+    return _timed(partial(ours.fit, x), partial(theirs.fit, x))[0]
 
 
 def _shortfall(case: Case, data: list[Any]) -> str:
@@ -209,8 +210,12 @@ def _shortfall(case: Case, data: list[Any]) -> str:
     if case.k == min(case.n, case.d):
         return remark
     theirs.set_params(**{"svd_solver" if case.estimator == "PCA" else "algorithm": "arpack"})
-    ratio = _ratio(partial(ours.fit, *data), partial(theirs.fit, *data))
+    ratio, _ = _timed(partial(ours.fit, *data), partial(theirs.fit, *data))
     return f"{remark}; the ratio is {ratio:.2f} beside its arpack"
+
+
+def _peer_fails(case: Case, error: Exception) -> tuple[dict[str, float], list[object]]:
+    return {}, [*case, f"scikit-learn fails: {str(error)[:40]}", *[""] * len(METHODS)]
 
 
 def _run(case: Case, seed: int, rounds: int) -> tuple[dict[str, float], list[object]]:
@@ -218,15 +223,16 @@ def _run(case: Case, seed: int, rounds: int) -> tuple[dict[str, float], list[obj
     ours, ratios, cells = _calls(dimfold, case, data), {}, {}
     try:
         theirs = _calls(KINDS[case.estimator].module, case, data)
-        for method, call in ours.items():
-            sides = {"ours": call, "theirs": theirs[method]}
-            clocks = interleave(sides, rounds)
-            if clocks["theirs"].median() < clocks["ours"].median():  # a loss, or a noisy moment
-                clocks = interleave(sides, 4 * rounds)
-            ratios[method] = clocks["theirs"].median() / clocks["ours"].median()
-            cells[method] = f"{ratios[method]:.2f} ({duration(clocks['ours'].median())})"
     except (ValueError, ArpackError) as error:
-        return {}, [*case, f"a side fails: {str(error)[:40]}", *[""] * len(METHODS)]
+        return _peer_fails(case, error)
+    for method, call in ours.items():
+        try:
+            ratio, seconds = _timed(call, theirs[method], rounds)
+            if ratio < 1:  # tell a loss from a noisy moment
+                ratio, seconds = _timed(call, theirs[method], 4 * rounds)
+        except ArpackError as error:  # it starts at random, so any call may fail
+            return _peer_fails(case, error)
+        ratios[method], cells[method] = ratio, f"{ratio:.2f} ({duration(seconds)})"
     lost = min(ratios["fit"], ratios.get("fit_transform", 1)) < 1
     remark = _shortfall(case, data) if lost else ""
     return ratios, [*case, *(cells.get(method, "") for method in METHODS), remark]

@@ -23,7 +23,10 @@ _FEW_ENTRIES = 2**20
 _HIGH_DENSITY = 0.1
 # In dense multiply-adds: one stored entry, and turning one number of a row-major batch.
 _ENTRY_COST, _TURN_COST = 2.5, 9
-_FEW_ROWS = 6
+
+
+def _is_few(X: Array) -> bool:
+    return X.ndim != 2 or len(X) < 6
 
 
 def johnson_lindenstrauss_min_dim(n_samples: Any, *, eps: Any = 0.1) -> Any:
@@ -363,11 +366,11 @@ class SparseRandomProjection(RandomProjection):
     @derived
     def _shortcut(self) -> Callable[[Any], Array | None]:
         direct = self._direct(lambda: self._encoder)
-        return lambda X: direct(X) if type(X) is np.ndarray and X.ndim == 1 else None
+        return lambda X: direct(X) if type(X) is np.ndarray and _is_few(X) else None
 
     def _suits_dense(self, X: Array) -> bool:
         """Whether the dense product beats adding up columns, which row-major X must turn first."""
-        if len(X) < _FEW_ROWS:
+        if _is_few(X):
             return True
         if abs(X.strides[0]) < abs(X.strides[1]):
             return self.density_ > 0.75

@@ -90,7 +90,7 @@ double KernelBasis<T>::pack(const View& points) {
       columns.load(p, first, lengths.depth, count, to, panel);
       if (whole && !all_whole(to, panel * lengths.depth, T(unit_[0]))) whole = false;
       lengths.a = origin.data(), lengths.b = to, lengths.b_depth = panel;
-      lengths.c = terms + first, lengths.rows = 1,
+      lengths.c = terms + first, lengths.rows = 1;
       lengths.update = p ? Update::add : Update::assign;
       pair_kernels<T>().squared_distances(lengths);
     }
@@ -208,26 +208,28 @@ void KernelBasis<T>::fill(const Rows& rows, Index first, T* tile) const {
   const T factor = T(factor_ * (by_differences_ ? -1 : kernel_.radial() ? 2 : 1));
   const Index panel = kernels_for<T>().panel_width, cols = std::min(kTile, size_ - first);
   if (!columns_.empty()) join(rows, first, tile);
-  const double operations = columns_.empty() ? 2.0 * rows.count * cols * (width_ + 32) : 0;
+  const auto finish_panel = [&](Index j, Index top) {
+    for (Index i = top; rows.whole && i < rows.count; ++i) {
+      T* sums = tile + i * kTile + j;
+      const T *lengths = lengths_.data() + first + j, own = rows.lengths.data()[i];
+      for (Index c = 0; c < panel; ++c) sums[c] = (own + lengths[c]) - 2 * sums[c];
+    }
+    pair_kernels<T>().curve({tile + top * kTile + j, kTile, rows.count - top, panel,
+                             rows.terms.data() + top, terms_.data() + first + j, curve, factor,
+                             T(kernel_.offset), kernel_.degree});
+  };
+  const bool dense = columns_.empty();
   // A part of long rows stays in the cache while it meets all of a thread's panels.
-  const Index step =
-      width_ <= 1024 || !columns_.empty() ? width_ : even_step(width_, kLongPart / sizeof(T), 16);
-  const int team = team_size(ceil_div(cols, panel), operations);
+  const Index step = dense && width_ > 1024 ? even_step(width_, kLongPart / sizeof(T), 16) : width_;
+  const int team =
+      team_size(ceil_div(cols, panel), dense ? 2.0 * rows.count * cols * (width_ + 32) : 0);
   parallel_for(team, team, [&](Index way, int) {
     for (Index p = 0; p < width_; p += step) {
+      const Index depth = std::min(step, width_ - p);
       for (Index j = way * panel; j < cols; j += team * panel) {
         const Index top = mirror ? j : 0;
-        T* part = tile + top * kTile + j;
-        if (columns_.empty()) sum_panel(rows, top, first + j, p, std::min(step, width_ - p), part);
-        if (p + step < width_) continue;
-        for (Index i = top; rows.whole && i < rows.count; ++i) {
-          T* sums = tile + i * kTile + j;
-          const T *lengths = lengths_.data() + first + j, own = rows.lengths.data()[i];
-          for (Index c = 0; c < panel; ++c) sums[c] = (own + lengths[c]) - 2 * sums[c];
-        }
-        pair_kernels<T>().curve({part, kTile, rows.count - top, panel, rows.terms.data() + top,
-                                 terms_.data() + first + j, curve, factor, T(kernel_.offset),
-                                 kernel_.degree});
+        if (dense) sum_panel(rows, top, first + j, p, depth, tile + top * kTile + j);
+        if (p + depth == width_) finish_panel(j, top);
       }
     }
   });
