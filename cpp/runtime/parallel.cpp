@@ -21,20 +21,41 @@ constexpr std::chrono::microseconds kSpinTime{200};
 
 thread_local bool inside_team = false;
 
+// The tasks first..end-1, which are taken from both ends.
+struct alignas(64) Share {
+  std::atomic<Index> first, end, unclaimed;
+
+  // Negative once there is none.
+  Index take(bool from_front) {
+    if (unclaimed <= 0 || unclaimed-- <= 0) return -1;
+    return from_front ? first++ : --end;
+  }
+};
+
 struct Job {
-  Index tasks;
   int team;
   TaskFunction function;
   const void* body;
-  std::atomic<Index> next{0};
+  std::vector<Share> shares;  // one for each member, or one for all
   std::atomic<bool> failed{false};
   std::exception_ptr error = nullptr;
 
+  void deal(Index first, Index end) {
+    const Index count = Index(shares.size()), tasks = end - first;
+    for (Index i = 0; i < count; ++i) {
+      const Index from = first + tasks * i / count, to = first + tasks * (i + 1) / count;
+      shares[i].first = from, shares[i].end = to, shares[i].unclaimed = to - from;
+    }
+  }
+
   void work(int member) {
     try {
-      for (Index task; !failed && (task = next++) < tasks;) {
-        function(body, task, member);
-        Call::checkpoint();
+      for (std::size_t i = 0; i < shares.size(); ++i) {
+        Share& share = shares[(member + i) % shares.size()];
+        for (Index task; !failed && (task = share.take(i == 0)) >= 0;) {
+          function(body, task, member);
+          Call::checkpoint();
+        }
       }
     } catch (...) {
       if (!failed.exchange(true)) error = std::current_exception();
@@ -124,10 +145,11 @@ int team_size(Index tasks, double operations) {
   return static_cast<int>(std::min(useful, double(Call::threads())));
 }
 
-void run_tasks(Index tasks, int team, TaskFunction function, const void* body) {
+void run_tasks(Index tasks, int team, Schedule schedule, TaskFunction function, const void* body) {
   for (Index task = 0; task < tasks; ++task) {
     if (team > 1 && tasks - task > 1) {
-      Job job{tasks, team, function, body, {task}};
+      Job job{team, function, body, std::vector<Share>(schedule == Schedule::by_share ? team : 1)};
+      job.deal(task, tasks);
       if (pool->try_run(job)) {
         if (job.error) std::rethrow_exception(job.error);
         return;

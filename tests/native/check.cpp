@@ -112,6 +112,11 @@ void check_pool() {
       };
       ordered_reduce<Index>(16, 1e9, sum_of_eight, [&](Index sum) { total = 2 * total + sum; });
       expect(total == 8 * 65519, "parts merge in order");
+      std::vector<int> visits(round);
+      parallel_ranges(round, 3, 1e9, [&](Index first, Index count) {
+        for (Index i = first; i < first + count; ++i) ++visits[i];
+      });
+      expect(visits == std::vector<int>(round, 1), "shares cover each item once");
       try {
         parallel_for(16, 4, [](Index task, int) {
           if (task == 9) throw std::range_error("");
