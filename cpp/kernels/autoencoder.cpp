@@ -100,7 +100,7 @@ void adam(const AdamStep& step, const float* gradient, Index count, float* weigh
   const float gain = step.gain, rate = step.rate, epsilon = step.epsilon;
   const auto next = reinterpret_cast<std::uintptr_t>(weights + count);  // those of the next call
   for (Index j = 0; j < count; j += kWidth, moments += 2 * kWidth) {
-    __builtin_prefetch(reinterpret_cast<const void*>(next + j * sizeof(float)), 1, 2);
+    __builtin_prefetch(reinterpret_cast<const void*>(next + j * sizeof(float)), 0, 2);
     const Floats g = flushed(load(gradient + j) * gain);
     const Floats m = flushed(load(moments) * float(kAdamMeanDecay) + g * float(1 - kAdamMeanDecay));
     const Floats v = load(moments + kWidth) * float(kAdamSquareDecay) +
@@ -113,7 +113,7 @@ void adam(const AdamStep& step, const float* gradient, Index count, float* weigh
 
 // The value of one step on lines with these sums of squares. The floor keeps its inverse finite.
 DIMFOLD_INLINE Floats unit_of(Floats squares) {
-  return square_root(squares + 1e-24f) * (1.0f / 32700);
+  return square_root(squares + 1e-24f) * (1.0f / 32767);
 }
 
 DIMFOLD_INLINE Vec<Pair> rounded_pair(Floats first, Floats second, Floats scale) {
@@ -144,47 +144,89 @@ void round_rows(const Rows& a, Pair* out, Index out_row, float* units) {
   }
 }
 
-template <int Vectors>
-void round_panel(const Rows& a, Pair* out, float* units) {
-  const float* const data = a.data;
+// Calls body(first_column, vectors) on each panel, with the number of its vectors as a type.
+template <class Body>
+DIMFOLD_INLINE void each_panel(Index cols, const Body& body) {
+  Index j = 0;
+  for (; cols - j > 2 * kWidth; j += 3 * kWidth) body(j, std::integral_constant<int, 3>{});
+  if (cols - j > kWidth) return body(j, std::integral_constant<int, 2>{});
+  if (cols > j) body(j, std::integral_constant<int, 1>{});
+}
+
+// Calls body(vector, upper, lower) down the pairs of rows of one panel.
+template <int Vectors, class Body>
+DIMFOLD_INLINE void each_pair(const Rows& a, Index column, const Body& body) {
   const Index rows = a.rows, stride = a.stride;
-  const auto each_pair = [&](auto body) __attribute__((always_inline)) {
-    Index i = 0;
-    for (; i + 2 <= rows; i += 2) {
-      const float* row = data + i * stride;
-      DIMFOLD_UNROLL for (int v = 0; v < Vectors; ++v) {
-        body(v, load(row + v * kWidth), load(row + stride + v * kWidth));
-      }
-    }
-    if (i == rows) return;
+  const float* row = a.data + column;
+  for (Index i = 0; i + 2 <= rows; i += 2, row += 2 * stride) {
     DIMFOLD_UNROLL for (int v = 0; v < Vectors; ++v) {
-      body(v, load(data + i * stride + v * kWidth), Floats{});
+      body(v, load(row + v * kWidth), load(row + stride + v * kWidth));
     }
-  };
-  Floats squares[Vectors] = {}, scales[Vectors];
-  each_pair([&](int v, Floats x, Floats y) { squares[v] += x * x + y * y; });
-  DIMFOLD_UNROLL for (int v = 0; v < Vectors; ++v) {
-    const Floats unit = unit_of(squares[v]);
-    store(units + v * kWidth, unit);
-    scales[v] = 1 / unit;
   }
-  each_pair([&](int v, Floats x, Floats y) {
-    store(out, rounded_pair(x, y, scales[v]));
-    out += kWidth;
+  if (rows % 2 == 0) return;
+  DIMFOLD_UNROLL for (int v = 0; v < Vectors; ++v) body(v, load(row + v * kWidth), Floats{});
+}
+
+void column_squares(const Rows& a, float* out) {
+  each_panel(a.cols, [&](Index j, auto vectors) {
+    Floats squares[vectors.value] = {};
+    each_pair<vectors.value>(a, j, [&](int v, Floats x, Floats y) { squares[v] += x * x + y * y; });
+    DIMFOLD_UNROLL for (int v = 0; v < vectors.value; ++v) store(out + j + v * kWidth, squares[v]);
   });
 }
 
-void round_columns(const Rows& a, Pair* out, float* units) {
-  if (a.cols > 2 * kWidth) return round_panel<3>(a, out, units);
-  if (a.cols > kWidth) return round_panel<2>(a, out, units);
-  round_panel<1>(a, out, units);
+void column_units(const Rows& squares, float* units) {
+  for (Index j = 0; j < squares.cols; j += kWidth) {
+    Floats sum{};
+    for (Index i = 0; i < squares.rows; ++i) sum += load(squares.data + i * squares.stride + j);
+    store(units + j, unit_of(sum));
+  }
+}
+
+void round_columns(const Rows& a, const float* units, Pair* panels, Index depth, Index first,
+                   bool shared) {
+  each_panel(a.cols, [&](Index j, auto vectors) {
+    Floats scales[vectors.value];
+    DIMFOLD_UNROLL for (int v = 0; v < vectors.value; ++v) {
+      scales[v] = 1 / load(units + j + v * kWidth);
+    }
+    Pair* out = panels + j * depth + first * vectors.value * kWidth;
+    each_pair<vectors.value>(a, j, [&, shared](int v, Floats x, Floats y) {
+      const Vec<Pair> pair = rounded_pair(x, y, scales[v]);
+      shared ? stream(out, pair) : store(out, pair);
+      out += kWidth;
+    });
+  });
+  if (shared) end_streaming();
+}
+
+void restore_columns(const Pair* panel, const float* units, const Rows& out) {
+  const Index rows = out.rows, cols = out.cols, stride = out.stride;
+  float* row = out.data;
+  for (Index i = 0; i < rows; i += 2, row += 2 * stride) {
+    for (Index j = 0; j < cols; j += kWidth, panel += kWidth) {
+      const Vec<Pair> pair = load(panel);
+      const auto low = (Vec<Pair>)((Vec<std::uint32_t>)pair << 16) >> 16;
+      const Floats unit = load(units + j);
+      store(row + j, __builtin_convertvector(low, Floats) * unit);
+      store(row + stride + j, __builtin_convertvector(pair >> 16, Floats) * unit);
+    }
+  }
 }
 
 }  // namespace
 
 extern const AutoencoderKernels kAutoencoderKernels;
-constexpr AutoencoderKernels kAutoencoderKernels = {
-    {activate<float>, activate<double>}, chain, narrow, residual, adam, round_rows, round_columns,
-    product<Pair, Pair, float>};
+constexpr AutoencoderKernels kAutoencoderKernels = {{activate<float>, activate<double>},
+                                                    chain,
+                                                    narrow,
+                                                    residual,
+                                                    adam,
+                                                    round_rows,
+                                                    column_squares,
+                                                    column_units,
+                                                    round_columns,
+                                                    restore_columns,
+                                                    product<Pair, Pair, float>};
 
 }  // namespace dimfold::DIMFOLD_ISA

@@ -38,8 +38,15 @@ struct AutoencoderKernels {
   // product of two lines overflows int32. `units` receives the value of one step on each line.
   // Rows become runs of pairs, written in whole vectors.
   void (*round_rows)(const Rows&, Pair* out, Index out_row, float* units);
-  // The columns, in whole vectors and at most one panel, become a panel of pairs.
-  void (*round_columns)(const Rows&, Pair* out, float* units);
+  // Columns are taken in whole vectors. Their sums of squares can be gathered from groups of rows.
+  void (*column_squares)(const Rows&, float* squares);
+  void (*column_units)(const Rows& squares, float* units);
+  // The columns become panels of pairs, each `depth` pairs deep, from pair number `first` on.
+  // `shared` says that other cores read them.
+  void (*round_columns)(const Rows&, const float* units, Pair* panels, Index depth, Index first,
+                        bool shared);
+  // The inverse for one panel. It writes an even number of rows.
+  void (*restore_columns)(const Pair* panel, const float* units, const Rows& out);
   // Always assigns. `bias` and `b_unit` are read in whole vectors.
   void (*pair_product)(const Product<Pair, Pair, float>&);
 };

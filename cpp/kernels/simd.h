@@ -63,6 +63,25 @@ DIMFOLD_INLINE void store(T* to, Vec<T> value) {
   *reinterpret_cast<Unaligned*>(to) = value;
 }
 
+// An aligned store past the caches, for a line that other cores have read. An ordinary store takes
+// it from them first, at 2 to 9 GB/s on Zen. end_streaming() must follow before they read it again.
+template <class V>
+DIMFOLD_INLINE void stream(void* to, V value) {
+#if defined(__AVX512F__)
+  _mm512_stream_si512(static_cast<__m512i*>(to), (__m512i)value);
+#elif defined(__AVX2__)
+  _mm256_stream_si256(static_cast<__m256i*>(to), (__m256i)value);
+#else
+  __builtin_memcpy(to, &value, sizeof value);
+#endif
+}
+
+DIMFOLD_INLINE void end_streaming() {
+#if defined(__AVX2__)
+  _mm_sfence();
+#endif
+}
+
 // Keeps GCC from reading a vector from memory again for each of its uses.
 template <class V>
 DIMFOLD_INLINE void keep_in_register([[maybe_unused]] V& value) {

@@ -56,16 +56,35 @@ Panels<T>::Panels(Index depth, Index cols)
   if constexpr (std::is_same_v<T, Pair>) units_.reserve(padded);
 }
 
-Layer::Layer(const LayerWeights& start, Index batch, bool may_round, bool passes_back)
+BatchColumns::BatchColumns(Index batch, Index cols)
+    : cols_(cols), squares_(ceil_div(batch, kGroupRows), cols), panels_(pairs(batch), cols) {}
+
+void BatchColumns::measure(Index first_row, const Rows& group) {
+  own().column_squares({group.data, group.rows, cols_, group.stride},
+                       squares_.rows(first_row / kGroupRows, 1).data);
+}
+
+void BatchColumns::settle(Index rows) {
+  own().column_units(squares_.rows(0, ceil_div(rows, kGroupRows)), panels_.units(0));
+}
+
+void BatchColumns::round(Index first_row, const Rows& group, bool shared) {
+  own().round_columns({group.data, group.rows, cols_, group.stride}, panels_.units(0),
+                      panels_.data(0), panels_.depth(), first_row / 2, shared);
+}
+
+Layer::Layer(const LayerWeights& start, Index batch, bool may_round, bool passes_back, bool shared)
     : inputs_(start.rows() - 1),
       outputs_(start.cols()),
       rounded_(may_round && std::min({inputs_, outputs_, batch}) >= kLeastRounded &&
                std::max({inputs_, outputs_, batch}) <= kMostRounded),
+      shared_(shared),
       weights_(inputs_ + 1, outputs_),
       moments_(2 * (inputs_ + 1), outputs_) {
   if (rounded_) {
     rounded_weights_ = {pairs(inputs_), outputs_};
-    rounded_inputs_ = {pairs(batch), inputs_ + 1};
+    batch_inputs_ = {batch, inputs_ + 1};
+    batch_errors_ = {batch, outputs_};
     if (passes_back) rounded_transposed_ = {pairs(outputs_), inputs_};
   } else if (passes_back) {
     transposed_ = {outputs_, inputs_};
@@ -88,11 +107,16 @@ LayerWeights Layer::weights() const {
   return result;
 }
 
+void Layer::round_panel(const Rows& from, Panels<Pair>& to, Index panel) const {
+  float squares[kWidestPanel];
+  own().column_squares(from, squares);
+  own().column_units({squares, 1, from.cols, 0}, to.units(panel));
+  own().round_columns(from, to.units(panel), to.data(panel), to.depth(), 0, shared_);
+}
+
 void Layer::round_weights(Index panel) {
-  if (!rounded_) return;
   const Index width = weights_.width(panel);
-  own().round_columns({weights_.data(panel), inputs_, width, width}, rounded_weights_.data(panel),
-                      rounded_weights_.units(panel));
+  if (rounded_) round_panel({weights_.data(panel), inputs_, width, width}, rounded_weights_, panel);
 }
 
 void Layer::forward(const Rows& in, const Rows& out) const {
@@ -104,19 +128,25 @@ Index Layer::transposed_panels() const {
   return rounded_ ? rounded_transposed_.count() : transposed_.count();
 }
 
+// A rounded layer starts from its rounded weights, so that the floats stay with one core.
 void Layer::transpose(Index panel) {
   thread_local Buffer<float> staging;
+  alignas(64) float restored[kWidestPanel * kWidestPanel];
   const Index first = weights_.first(panel);
   const Index cols = std::min(kernels().f32.panel_width, inputs_ - first);
   const Index width = round_up(cols, kernels().f32.lanes);
   float* out = rounded_ ? staging.reserve(outputs_ * width) : transposed_.data(panel);
   for (Index p = 0; p < panels(); ++p) {
-    const View part(weights_.data(p), inputs_, weights_.cols(p), weights_.width(p));
-    part.transposed().load(0, first, part.cols, cols, out + weights_.first(p) * width, width);
+    const Index stride = weights_.width(p);
+    if (rounded_) {
+      own().restore_columns(rounded_weights_.data(p) + first / 2 * stride,
+                            rounded_weights_.units(p), {restored, cols, stride, stride});
+    }
+    const View part(rounded_ ? restored : weights_.data(p) + first * stride, cols, weights_.cols(p),
+                    stride);
+    part.transposed().load(0, 0, part.cols, cols, out + weights_.first(p) * width, width);
   }
-  if (!rounded_) return;
-  own().round_columns({out, outputs_, width, width}, rounded_transposed_.data(panel),
-                      rounded_transposed_.units(panel));
+  if (rounded_) round_panel({out, outputs_, width, width}, rounded_transposed_, panel);
 }
 
 void Layer::backward(const Rows& out_errors, const Rows& in_errors) const {
@@ -124,10 +154,19 @@ void Layer::backward(const Rows& out_errors, const Rows& in_errors) const {
   multiply_panels(out_errors, transposed_, false, in_errors);
 }
 
-void Layer::stage_inputs(Index panel, const Rows& in) {
-  const Panels<Pair>& to = rounded_inputs_;
-  own().round_columns({in.data + to.first(panel), in.rows, to.width(panel), in.stride},
-                      to.data(panel), to.units(panel));
+void Layer::measure_group(Index first_row, const Rows& in, const Rows& errors) {
+  batch_inputs_.measure(first_row, in);
+  batch_errors_.measure(first_row, errors);
+}
+
+void Layer::settle_units(Index rows) {
+  batch_inputs_.settle(rows);
+  batch_errors_.settle(rows);
+}
+
+void Layer::round_group(Index first_row, const Rows& in, const Rows& errors) {
+  batch_inputs_.round(first_row, in, shared_);
+  batch_errors_.round(first_row, errors, shared_);
 }
 
 // Calls use(first_row, rows, tile) on square tiles of the panel's gradient, while they are in L1.
@@ -135,12 +174,11 @@ void Layer::stage_inputs(Index panel, const Rows& in) {
 template <class Use>
 void Layer::for_each_gradient(Index panel, const Rows& in, const Rows& errors,
                               const Use& use) const {
-  thread_local Buffer<Pair> right;
-  alignas(64) float tile[kWidestPanel * kWidestPanel], units[kWidestPanel];
+  alignas(64) float tile[kWidestPanel * kWidestPanel];
+  const Panels<Pair>&left = batch_inputs_.panels(), &right = batch_errors_.panels();
   const Index width = weights_.width(panel), height = kernels().f32.panel_width;
   const Rows part{errors.data + weights_.first(panel), errors.rows, width, errors.stride};
   const Index depth = rounded_ ? pairs(in.rows) : in.rows;
-  if (rounded_) own().round_columns(part, right.reserve(depth * width), units);
   const Index steps = height / kernels().tile_rows * depth;
   const Index step =
       std::min<Index>(ceil_div(2 * height * width * Index{sizeof(float)}, steps), 64);
@@ -149,9 +187,9 @@ void Layer::for_each_gradient(Index panel, const Rows& in, const Rows& errors,
     Prefetch moments{reinterpret_cast<std::uintptr_t>(moments_.data(panel) + 2 * i * width),
                      std::uintptr_t(step)};
     if (rounded_) {
-      own().pair_product({rounded_inputs_.data(p), 1, rounded_inputs_.width(p), right.data(), width,
-                          tile, width, rows, width, depth, Update::assign, nullptr, &moments,
-                          rounded_inputs_.units(p), units});
+      own().pair_product({left.data(p), 1, left.width(p), right.data(panel), width, tile, width,
+                          rows, width, depth, Update::assign, nullptr, &moments, left.units(p),
+                          right.units(panel)});
     } else {
       kernels().f32.product({in.data + i, 1, in.stride, part.data, part.stride, tile, width, rows,
                              width, depth, Update::assign, nullptr, &moments, nullptr, nullptr});

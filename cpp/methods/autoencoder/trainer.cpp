@@ -9,8 +9,6 @@
 namespace dimfold {
 namespace {
 
-// Enough rows to pay for streaming the weights, and few enough to give a batch several tasks.
-constexpr Index kGroupRows = 32;
 constexpr double kAdamEpsilon = 1e-8;
 
 float* row_of(const Rows& rows, Index i) { return rows.data + i * rows.stride; }
@@ -24,12 +22,13 @@ Trainer::Trainer(View x, Vector factors, const NetworkWeights& start, Activation
       activation_(activation),
       batch_(batch),
       losses_(ceil_div(batch, kGroupRows)) {
+  for (const LayerWeights& weights : start) weight_count_ += double(weights.size());
+  const bool shared = team_size(2, 4 * weight_count_ * batch) > 1;
   for (const LayerWeights& weights : start) {
-    const Layer& layer = layers_.emplace_back(weights, batch, may_round, !layers_.empty());
+    const Layer& layer = layers_.emplace_back(weights, batch, may_round, !layers_.empty(), shared);
     const Rows in = inputs_.emplace_back(batch, layer.inputs()).rows(0, batch);
     for (Index i = 0; i < batch; ++i) row_of(in, i)[in.cols] = 1;
     errors_.emplace_back(batch, layer.outputs());
-    weight_count_ += double(weights.size());
   }
 }
 
@@ -43,12 +42,14 @@ void Trainer::for_each_panel(Index (Layer::*panels)() const, double operations_p
                              const Body& body) {
   Index tasks = 0;
   for (const Layer& layer : layers_) tasks += (layer.*panels)();
-  parallel_for(tasks, team_size(tasks, operations_per_weight * weight_count_),
-               [&](Index task, int) {
-                 Index l = 0;
-                 for (; task >= (layers_[l].*panels)(); ++l) task -= (layers_[l].*panels)();
-                 body(l, task);
-               });
+  parallel_for(
+      tasks, team_size(tasks, operations_per_weight * weight_count_),
+      [&](Index task, int) {
+        Index l = 0;
+        for (; task >= (layers_[l].*panels)(); ++l) task -= (layers_[l].*panels)();
+        body(l, task);
+      },
+      Schedule::by_share);
 }
 
 // Centres and scales in float64, so that neither a large mean nor an extreme scale costs digits.
@@ -104,7 +105,25 @@ double Trainer::propagate_group(const Pass& pass, Index first, Index count) {
       kernel.chain(activation, row_of(values, i), row_of(back, i), back.cols);
     }
   }
+  for (Index l = 0; pass.backward && l <= last; ++l) {
+    if (layers_[l].rounded()) layers_[l].measure_group(first, in(l), errors(l));
+  }
   return loss;
+}
+
+// With the `operations` of the pass, each group falls to the thread that computed it.
+void Trainer::round_batch(Index rows, double operations) {
+  std::vector<Index> rounded;
+  for (Index l = 0; l < Index(layers_.size()); ++l) {
+    if (layers_[l].rounded()) rounded.push_back(l);
+  }
+  if (rounded.empty()) return;
+  for (const Index l : rounded) layers_[l].settle_units(rows);
+  parallel_ranges(rows, kGroupRows, operations, [&](Index first, Index count) {
+    for (const Index l : rounded) {
+      layers_[l].round_group(first, inputs_[l].rows(first, count), errors_[l].rows(first, count));
+    }
+  });
 }
 
 // Going backward, it leaves all that the gradients need.
@@ -117,11 +136,7 @@ double Trainer::propagate(const Pass& pass) {
   parallel_ranges(pass.count, kGroupRows, operations, [&](Index first, Index count) {
     losses_[first / kGroupRows] = propagate_group(pass, first, count);
   });
-  if (pass.backward) {
-    for_each_panel(&Layer::input_panels, 16, [&](Index l, Index panel) {
-      layers_[l].stage_inputs(panel, inputs_[l].rows(0, pass.count));
-    });
-  }
+  if (pass.backward) round_batch(pass.count, operations);
   return std::accumulate(losses_.begin(), losses_.begin() + ceil_div(pass.count, kGroupRows), 0.0);
 }
 

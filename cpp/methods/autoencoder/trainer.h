@@ -11,8 +11,8 @@ namespace dimfold {
 using NetworkWeights = std::vector<LayerWeights>;
 
 // A step has four parallel loops: over panels of the transposed weights, over groups of rows, which
-// go forward and back through all layers, over panels of the layers' inputs, and over panels of the
-// weights. No sum is shared between tasks, so any number of threads gives the same bits.
+// go forward and back through all layers, over the groups again to round them, and over panels of
+// the weights. No sum is shared between tasks, so any number of threads gives the same bits.
 class Trainer {
  public:
   // The network sees the rows of x times `factors`. No batch may exceed `batch` rows.
@@ -39,6 +39,7 @@ class Trainer {
 
   double propagate(const Pass& pass);
   double propagate_group(const Pass& pass, Index first, Index count);
+  void round_batch(Index rows, double operations);
   void gather(const Index* rows, const Rows& out) const;
   Activation activation_after(Index layer) const;
   template <class Body>
