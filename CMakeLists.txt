@@ -42,7 +42,9 @@ function(add_kernels isa name)
   target_compile_options(kernels_${isa} PRIVATE -O3 -ffp-contract=fast ${ARGN})
   target_sources(dimfold PRIVATE $<TARGET_OBJECTS:kernels_${isa}>)
 endfunction()
-set_source_files_properties(cpp/kernels/sampler.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+# GCC interleaves the sampler's long chains only if it schedules before it allocates registers.
+set_source_files_properties(cpp/kernels/sampler.cpp PROPERTIES COMPILE_OPTIONS
+  "-ffp-contract=off;$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns>")
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_kernels(baseline baseline)

@@ -12,7 +12,7 @@ using Ints = Vec<std::int32_t>;
 using Floats = Vec<float>;
 
 // Vectors that go through each step together, to hide its latency.
-constexpr int kWays = 4;
+constexpr int kWays = 5;
 #define EACH_WAY DIMFOLD_UNROLL for (int way = 0; way < kWays; ++way)
 
 DIMFOLD_INLINE void threefry(std::uint64_t seed, Words (&a)[kWays], Words (&b)[kWays]) {
@@ -34,19 +34,21 @@ DIMFOLD_INLINE void threefry(std::uint64_t seed, Words (&a)[kWays], Words (&b)[k
 
 DIMFOLD_INLINE Floats to_floats(Ints value) { return __builtin_convertvector(value, Floats); }
 
-// sqrt(-2 ln u). With u = m 2^e and m near 1, ln m = 2 atanh(s) for s = (m - 1) / (m + 1).
-DIMFOLD_INLINE Floats radius(Words word) {
+// Half of sqrt(-2 ln u), for u = (word / 2 + 0.5) / 2^31. With u = m 2^e and m near 1,
+// -ln m = 2 atanh(s) for s = (1 - m) / (1 + m).
+DIMFOLD_INLINE Floats half_radius(Words word) {
   constexpr std::int32_t kRootHalfBits = 0x3f3504f3;
-  const Ints bits = (Ints)((to_floats((Ints)(word >> 1)) + 0.5f) * 0x1p-31f) - kRootHalfBits;
+  const Ints bits = (Ints)(to_floats((Ints)(word >> 1)) + 0.5f) - (kRootHalfBits + (31 << 23));
   const auto m = (Floats)((bits & 0x7fffff) + kRootHalfBits);
-  const Floats s = (m - 1.f) / (m + 1.f), t = s * s;
+  const Floats s = (1.f - m) / (m + 1.f), t = s * s;
   const Floats atanh = s + s * t * (1.f / 3 + t * (1.f / 5 + t * (1.f / 7 + t * (1.f / 9))));
-  return square_root(to_floats(-(bits >> 23)) * 1.38629436f - 4.f * atanh);
+  return square_root(atanh - to_floats(bits >> 23) * (1.38629436f / 4));
 }
 
 // The top two bits choose a quarter turn, the next 22 an angle within pi/4 of it.
 DIMFOLD_INLINE void direction(Words word, Floats& cosine, Floats& sine) {
-  const Floats x = (to_floats((Ints)(word >> 8 & 0x3fffff) - 0x200000) + 0.5f) * 3.74507028e-7f;
+  const auto steps = (Floats)((word >> 7 & 0x7ffffe) | 0x4a800001);  // 2^22 + the 22 bits + 0.5
+  const Floats x = (steps - 0x1.8p22f) * 3.74507028e-7f;
   const Floats t = x * x;
   const Floats s =
       x + x * t * (-1.f / 6 + t * (1.f / 120 + t * (-1.f / 5040 + t * (1.f / 362880))));
@@ -63,7 +65,7 @@ DIMFOLD_INLINE void direction(Words word, Floats& cosine, Floats& sine) {
 template <class T>
 void gaussians(std::uint64_t seed, std::uint32_t row, Index count, double scale, T* out) {
   constexpr int lanes = kLanes<float>;
-  constexpr int kBatch = 4 * 32;
+  constexpr int kBatch = kWays * 32;
   const Words lane = lane_numbers<std::uint32_t>();
   for (Index first = 0; first < count; first += kBatch) {
     alignas(kVectorBytes) float batch[kBatch];
@@ -73,7 +75,7 @@ void gaussians(std::uint64_t seed, std::uint32_t row, Index count, double scale,
                b[way] = broadcast(row);
       threefry(seed, a, b);
       Floats r[kWays];
-      EACH_WAY r[way] = radius(a[way]);
+      EACH_WAY r[way] = half_radius(a[way]);
       EACH_WAY {
         Floats cosine, sine;
         direction(b[way], cosine, sine);
@@ -84,7 +86,7 @@ void gaussians(std::uint64_t seed, std::uint32_t row, Index count, double scale,
       }
     }
     const Index run = least(kBatch, count - first);
-    for (Index i = 0; i < run; ++i) out[first + i] = T(batch[i] * scale);
+    for (Index i = 0; i < run; ++i) out[first + i] = T(batch[i] * (2 * scale));
   }
 }
 
