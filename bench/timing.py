@@ -22,23 +22,32 @@ def pause() -> None:
 
 
 class Clock:
-    """Times one call. A short call is repeated, so that waking from the pause does not count."""
+    """Times one call.
+
+    A short call is repeated, and runs once before each round, so that waking from the pause does
+    not count. Nor does a virtual machine's fetching of the pages that it gave up meanwhile.
+    """
 
     def __init__(self, call: Call) -> None:
         self.call = call
         self.repeats = 1
         self.result: Any = None
         self.samples: list[float] = []
+        self.short = False
         self.first = self._time()  # the warm-up
-        if self.first < 3 * _SHORTEST_ROUND:
+        self.short = self.first < 5 * _SHORTEST_ROUND
+        if self.short:
             self.repeats = math.ceil(_SHORTEST_ROUND / self._time())
 
     def ready(self) -> None:
         self.result = None
         pause()
+        if self.short:
+            self.call()
 
     def run(self) -> None:
         for _ in range(self.repeats):
+            self.result = None
             self.result = self.call()
 
     def sample(self) -> None:
