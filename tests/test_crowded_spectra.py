@@ -59,6 +59,16 @@ def test_the_last_component_lies_in_a_cluster(gap, members, power, dtype):
     assert_accurate(PCA(4, svd_solver="covariance_eigh").fit(X), X)
 
 
+@pytest.mark.parametrize("solver", ["power", "krylov"])
+@pytest.mark.parametrize("k", [3, 22])
+def test_a_hundred_equal_values_blurred_by_rounding(solver, k):
+    deviations = np.r_[np.ones(101), 0.999 * np.random.default_rng(0).random(299)]
+    X = with_spectrum(1205, 400, deviations / 35, mean=3, dtype="float32")
+    model = PCA(k, svd_solver=solver).fit(X)
+    assert_accurate(model, X)
+    assert model.n_iter_ < 10_000
+
+
 @pytest.mark.parametrize(("n", "d", "rank"), [(700, 250, 218), (1000, 350, 320), (300, 900, 270)])
 def test_all_float32_components_when_a_few_are_null(n, d, rank):
     X = with_spectrum(n, d, np.linspace(2, 1, rank), dtype="float32")

@@ -72,6 +72,8 @@ MATRICES = {
     "negative": symmetric([-9, 5, -3, 1, 0.5, 0.1]),
     "opposite_pairs": symmetric([4, -4, 2, -2, 1, 0.5]),
     "repeated": symmetric([3, 3, 3, 1, 1, 0.5]),
+    "repeated_among_many": symmetric([2, 2, -2, *np.linspace(1.5, 0, 200)]),
+    "repeated_last": symmetric([5, 2, 2, 2, *np.linspace(1.999, -1, 200)]),
     "clustered": symmetric([1, 1 - 1e-10, 1 - 1e-5, 0.999, 0.5, 0.1]),
     "slow": symmetric(np.linspace(1, 0.5, 101)),
     "rank_two": symmetric([2, 1, 0, 0, 0, 0]),

@@ -39,26 +39,38 @@ Vector value_errors(const Operator& op, const View& vectors, const Vector& value
 
 Eigenpairs power_iteration(const Operator& op, const Iteration& iteration) {
   const Index count = iteration.count;
-  Matrix found = allocate(count, op.size);
-  Iteration one = iteration;
-  one.count = one.block = 1;
+  Iteration next = iteration;
+  next.block = 1;
+  next.max_steps =
+      std::min<Index>(iteration.max_steps ? iteration.max_steps : kDefaultSteps, 1 << 30) * count;
   // What deflation leaves of one pair is an error in all that follow.
-  one.accuracy.residual = std::min(one.accuracy.residual / 2, 0.1 * one.accuracy.floor + 1e-9);
-  Index steps = 0;
-  bool converged = true;
-  for (Index i = 0; i < count; ++i) {
-    Call::report("power iteration", double(i) / count);
-    one.locked = found.topRows(i);
-    const Eigenpairs pair = lanczos(op, one);
-    found.row(i) = pair.vectors.row(0);
-    one.top = std::max(one.top, std::abs(pair.values[0]));
-    steps += pair.iterations, converged &= pair.converged;
+  next.accuracy.residual = std::min(next.accuracy.residual / 2, 0.1 * next.accuracy.floor + 1e-9);
+  Eigenpairs found = lanczos(op, next);
+  found.values.conservativeResize(count);
+  if (count == 0) return found;
+  const auto ranks = [&](const Vector& values) -> Vector {
+    return iteration.by_magnitude ? values.cwiseAbs() : values;
+  };
+
+  // The iterates of one vector hold one copy of a repeated value. So the pairs are deflated, and a
+  // fresh vector looks for more, until it finds none that belongs among the first `count`.
+  next.count = 1, next.max_steps = iteration.max_steps, next.top = std::abs(found.values[0]);
+  const Vector first_ranks = ranks(found.values);
+  Index size = count;
+  for (Index last = count - 1; last > 0 && size < op.size; --last) {
+    Call::report("power iteration", 1 - double(last) / count);
+    next.locked = found.vectors;
+    const Eigenpairs pair = lanczos(op, next);
+    found.iterations += pair.iterations, found.converged &= pair.converged;
+    if (ranks(pair.values)[0] <= first_ranks[last] + kDoubleNoise * next.top) break;
+    found.vectors.conservativeResize(++size, Eigen::NoChange);
+    found.vectors.row(size - 1) = pair.vectors.row(0);
   }
-  const Eigenpairs pairs = rayleigh_ritz(op, found, count);
-  const std::vector<Index> order =
-      descending_order(iteration.by_magnitude ? pairs.values.cwiseAbs() : pairs.values);
-  for (Index i = 0; i < count; ++i) found.row(i) = pairs.vectors.row(order[i]);
-  return {pairs.values(order), std::move(found), steps, converged};
+  const Eigenpairs pairs = rayleigh_ritz(op, found.vectors, size);
+  std::vector<Index> order = descending_order(ranks(pairs.values));
+  order.resize(count);
+  found.values = pairs.values(order), found.vectors = pairs.vectors(order, Eigen::all);
+  return found;
 }
 
 Eigenpairs randomized_eigen(const Operator& op, Index count, Index width, Index steps,

@@ -8,10 +8,12 @@
 
 namespace dimfold {
 
+constexpr Index kDefaultSteps = 20000;
+
 struct Iteration {
   Index count;
   Accuracy accuracy;
-  Index max_steps = 0;  // 0 for a generous default
+  Index max_steps = 0;  // 0 for the default
   // Stop early, unconverged, if finishing looks to cost more operations than this.
   double budget = std::numeric_limits<double>::infinity();
   bool by_magnitude = false;  // else by signed value
@@ -28,11 +30,12 @@ struct Iteration {
 Vector needed_residuals(const Accuracy& accuracy, const Vector& values, double top, double next);
 
 // Block Lanczos with thick restarts. It returns `count` vectors and, where the spectrum goes on,
-// one more value: an estimate of the next from above.
+// one more value: an estimate of the next from above. With a block of one, repeated values are the
+// caller's to find.
 Eigenpairs lanczos(const Operator& op, const Iteration& iteration);
 
-// One pair after another, each by power steps on the operator less the pairs before it. The steps
-// are accelerated: a vector is the best combination of its latest iterates, not just the last.
+// Power steps with deflation. They are accelerated: a pair is the best combination of the latest
+// iterates, and those that settled one pair go on to serve the next. `max_steps` is for each pair.
 Eigenpairs power_iteration(const Operator& op, const Iteration& iteration);
 
 // The best `count` pairs in a Gaussian subspace of `width` vectors after `steps` power steps.

@@ -74,11 +74,10 @@ class Lanczos {
         block_(std::min(block, room_)),
         next_(block_) {
     const Index blocks = block_ <= 8 ? 14 : 10;
-    capacity_ = round_up(it_.count + std::max({2 * it_.count, blocks * block_, Index{30}}), block_);
-    if (block_ > 32) capacity_ = std::min(capacity_, round_up(it_.count, block_) + 4 * block_);
-    if (capacity_ + block_ > room_) capacity_ = room_;
-    basis_ = allocate(locked_ + std::min(capacity_ + block_, room_), op.size);
-    projected_ = allocate(capacity_, capacity_);
+    Index wanted =
+        round_up(it_.count + std::max({2 * it_.count, blocks * block_, Index{30}}), block_);
+    if (block_ > 32) wanted = std::min(wanted, round_up(it_.count, block_) + 4 * block_);
+    reserve(wanted);
     copy(it_.locked, rows(-locked_, locked_));
     // Each deflation starts afresh: the last start vector has nothing left of a repeated value.
     fill_gaussian(rows(0, block_), block_, 1, locked_);
@@ -87,9 +86,9 @@ class Lanczos {
   }
 
   Eigenpairs run() {
-    const Index max_steps = it_.max_steps ? it_.max_steps : 20000;
+    const Index max_steps = it_.max_steps ? it_.max_steps : kDefaultSteps;
     Schedule schedule(it_, block_);
-    for (Index step = 1, patience = max_steps;; ++step) {
+    for (Index step = 1, patience = max_steps, restarts = 0;; ++step) {
       expand();
       schedule.spend(block_, block_ * (op_.cost + 10.0 * op_.size * size_) + 4e5);
       const bool full = size_ + next_ > capacity_, last = step >= max_steps || next_ == 0;
@@ -107,13 +106,16 @@ class Lanczos {
       if (!(worst > 1) || last || !schedule.goes_on(size_, std::log(worst), settled))
         return result(step, worst <= 1);
       Call::report("Lanczos", schedule.progress());
-      if (full) restart();
+      if (!full) continue;
+      // Each restart forgets part of a tight cluster, until the basis can hold all of it.
+      ++restarts % kRestartsPerSize == 0 && capacity_ < kLargeBasis ? reserve(2 * capacity_)
+                                                                    : restart();
     }
   }
 
   // A block finds no more copies of a repeated value than it has vectors.
   bool may_have_missed_copies() const {
-    if (it_.count <= block_ || next_ == 0) return false;
+    if (block_ == 1 || it_.count <= block_ || next_ == 0) return false;
     const double least = values_[it_.count - 1];
     const double top = values_[0], missed = it_.accuracy.missed * values_.head(it_.count).mean();
     const double matters =
@@ -125,6 +127,19 @@ class Lanczos {
   }
 
  private:
+  static constexpr Index kRestartsPerSize = 16, kLargeBasis = 512;
+
+  void reserve(Index capacity) {
+    capacity_ = capacity + block_ > room_ ? room_ : capacity;
+    Matrix basis = allocate(locked_ + std::min(capacity_ + block_, room_), op_.size);
+    Matrix projected = allocate(capacity_, capacity_);
+    if (size_ > 0) {
+      basis.topRows(basis_.rows()) = basis_;
+      projected.topLeftCorner(size_, size_) = projected_.topLeftCorner(size_, size_);
+    }
+    basis_ = std::move(basis), projected_ = std::move(projected);
+  }
+
   Block<double> rows(Index first, Index count) {
     return {basis_.data() + (locked_ + first) * op_.size, count, op_.size, op_.size};
   }

@@ -104,7 +104,7 @@ class Planner {
  private:
   double solve_cost(const Outlook& outlook, bool rough = false) const {
     if (options_.solver == Solver::power)
-      return (outlook.crowded() ? 150.0 : 30.0) * count_ *
+      return (outlook.crowded() ? 15.0 : 3.0) * (count_ + 15) *
              (2.5 * planned_dense_operator(size_).cost + 1e6);
     return options_.fraction > 0
                ? dense_eigen_cost(size_, count_)
@@ -149,7 +149,7 @@ class Planner {
   Plan passes_along(bool transposed) const {
     const Operator op =
         planned_scatter_operator(transposed ? x_.transposed() : x_, single_passes());
-    const double effort = options_.solver == Solver::power ? 40 : 1;
+    const double effort = options_.solver == Solver::power ? 10 : 1;
     const double around = x_.sparse ? 0 : elements_ * (15 + transposed * (15 + 2.0 * count_));
     return {effort * lanczos_cost(op, count_, accuracy_, profile_) + around, 0, transposed};
   }
