@@ -169,6 +169,20 @@ def test_fast_routes_refuse_non_finite_values(kind, shape, value, name):
             method(X)
 
 
+@pytest.mark.parametrize("steps", [(1, 2), (1, 3), (2, 5), (-1, -2), (3, -1)], ids=str)
+@pytest.mark.parametrize(("value", "name"), NOT_FINITE)
+def test_spaced_values_are_checked_and_the_gaps_are_not(steps, value, name):
+    X = np.full((4001, 250), np.nan)[:: steps[0], :: steps[1]]
+    X[:] = 1
+    model = dimfold.GaussianRandomProjection(2).fit(X)
+    rows, columns = X.shape
+    for row, column in (0, 0), divmod(2**16, columns), (7, columns - 1), (rows - 1, columns - 2):
+        X[row, column] = value
+        with pytest.raises(ValueError, match=f"{name} in row {row}, column {column};"):
+            model.fit(X)
+        X[row, column] = 1
+
+
 @every_model
 @pytest.mark.parametrize(("value", "name"), NOT_FINITE)
 def test_every_method_refuses_non_finite_values(make, value, name, dtype):

@@ -208,7 +208,16 @@ double divergence(const Comparison<T>& c) {
 void survey(const double* values, Index count, Survey& running) {
   using V = Vec<double>;
   V low = broadcast(running.lowest), high = broadcast(running.highest), seen{}, sum{}, squares{};
-  for (Index j = 0; j < count; j += kLanes<double>) {
+  // Most data has no gaps, and needs no masks. A sum that is not a number says to start again.
+  Index j = 0;
+  for (; j + kLanes<double> <= count; j += kLanes<double>) {
+    const V x = load(values + j);
+    low = x < low ? x : low, high = larger(x, high);
+    sum += x, squares += x * x;
+  }
+  if (__builtin_isnan(lane_sum(sum))) j = 0, sum = squares = V{};
+  seen[0] = double(j);
+  for (; j < count; j += kLanes<double>) {
     const V x = load_first(values + j, count - j);
     const auto known = (x == x) & first_lanes<double>(count - j);
     const V value = known ? x : V{};

@@ -1,5 +1,6 @@
 // The passes over a whole View: copies, and checks of its values.
 #include <array>
+#include <cstring>
 #include <stdexcept>
 #include <string>
 
@@ -28,22 +29,50 @@ void for_each_tile(const View& x, const Visit& visit) {
   });
 }
 
+// Of `count` float64 values from number `first` on, row by row. Spaced values come from memory
+// faster if nothing is stored meanwhile. Without the sign, their bits are ordered as their
+// magnitudes are, with NaN last.
+double spaced_magnitude(const View& x, Index first, Index count) {
+  std::uint64_t most = 0, other = 0;
+  for (Index row = first / x.cols, col = first % x.cols; count > 0; ++row, col = 0) {
+    const auto bits_of = [&](Index j) {
+      std::uint64_t bits;
+      std::memcpy(&bits, x.data + row * x.row_bytes + j * x.col_bytes, sizeof bits);
+      return bits << 1;
+    };
+    const Index end = std::min(col + count, x.cols);
+    for (Index j = col; j + 1 < end; j += 2) {
+      most = std::max(most, bits_of(j)), other = std::max(other, bits_of(j + 1));
+    }
+    other = std::max(other, bits_of(end - 1)), count -= end - col;
+  }
+  most = std::max(most, other) >> 1;
+  double magnitude;
+  std::memcpy(&magnitude, &most, sizeof most);
+  return magnitude;
+}
+
 // NaN if the matrix holds one.
 template <class T>
 double greatest_magnitude(const View& x) {
   std::atomic<double> greatest{0};
-  const auto record = [&](const T* tile, Index stride, Index rows, Index cols) {
-    const double magnitude = kernels_for<T>().magnitude(tile, stride, rows, cols);
+  const auto meet = [&](double magnitude) {
     double seen = greatest;
     while (!std::isnan(seen) && !(magnitude <= seen) &&
            !greatest.compare_exchange_weak(seen, magnitude)) {
     }
+  };
+  const auto record = [&](const T* tile, Index stride, Index rows, Index cols) {
+    meet(kernels_for<T>().magnitude(tile, stride, rows, cols));
   };
   if (const T* plain = x.plain<T>()) {
     const Index stride = x.row_bytes / Index{sizeof(T)};
     parallel_ranges(
         x.rows, 1 + (1 << 18) / (x.cols + 1), 4.0 * x.rows * x.cols,
         [&](Index first, Index count) { record(plain + first * stride, stride, count, x.cols); });
+  } else if (x.dtype == Dtype::f64) {
+    parallel_ranges(x.rows * x.cols, 1 << 16, 8.0 * x.rows * x.cols,
+                    [&](Index first, Index count) { meet(spaced_magnitude(x, first, count)); });
   } else {
     for_each_tile<T>(x, [&](Index, Index, Block<T> tile) {
       record(tile.data, tile.stride, tile.rows, tile.cols);
