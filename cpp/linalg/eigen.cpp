@@ -87,13 +87,16 @@ class Tridiagonalizer {
 
   void flush(Index r) {
     const auto& kernel = kernels_for<T>();
-    const Index width = kernel.panel_width, bands = ceil_div(r, kOverlap);
-    parallel_for(bands, team_size(bands, double(count_) * r * r), [&](Index task, int) {
-      const Index first = (bands - 1 - task) * kOverlap, end = std::min(first + kOverlap, r);
-      for (Index j = 0; j < end; j += width) {
-        kernel.product({&swapped_(0, first), 1, stride_, &pending_(0, j), stride_,
-                        a_.row(first) + j, a_.stride, end - first, std::min(width, end - j), count_,
-                        Update::subtract});
+    const Index width = kernel.panel_width;
+    const TriangleRuns runs(r);
+    runs.for_each(2.0 * sizeof(T) * r * r, [&](Index run) {
+      for (Index first = runs.edge(run); first < runs.edge(run + 1); first += kOverlap) {
+        const Index end = std::min(first + kOverlap, r);
+        for (Index j = 0; j < end; j += width) {
+          kernel.product({&swapped_(0, first), 1, stride_, &pending_(0, j), stride_,
+                          a_.row(first) + j, a_.stride, end - first, std::min(width, end - j),
+                          count_, Update::subtract});
+        }
       }
     });
     count_ = 0;

@@ -25,27 +25,25 @@ void mirror_strip(Block<T> matrix, Index first, Index width) {
        matrix.block(first, end, width, below));
 }
 
-// Cuts the triangle into runs of rows of equal area. add(first, last, sums) adds the product with
-// one run to sums of its own, and `out` gets their total.
+// add(first, last, sums) adds the product with one run to sums of its own, and `out` gets their
+// total.
 template <class T, class Add>
 void sum_over_runs(Block<T> out, const Add& add) {
   const Index n = out.cols, stride = padded_stride<T>(n);
-  const Index runs = n < 240 ? 1 : n < 1536 ? 2 : 8;
-  const auto edge = [&](Index run) {
-    return run == runs ? n : Index(n * std::sqrt(double(run) / runs) / kBand + 0.5) * kBand;
-  };
+  const TriangleRuns runs(n);
   Buffer<T> storage;
-  const Block<T> all(storage.reserve(runs * out.rows * stride), runs * out.rows, n, stride);
+  const Block<T> all(storage.reserve(runs.count * out.rows * stride), runs.count * out.rows, n,
+                     stride);
   const auto sums = [&](Index run) {
-    return all.block(run * out.rows, 0, out.rows, edge(run + 1));
+    return all.block(run * out.rows, 0, out.rows, runs.edge(run + 1));
   };
-  parallel_for(runs, team_size(runs, 2.0 * sizeof(T) * n * n * out.rows), [&](Index run, int) {
+  runs.for_each(2.0 * sizeof(T) * n * n * out.rows, [&](Index run) {
     sums(run).eigen().setZero();
-    add(edge(run), edge(run + 1), sums(run));
+    add(runs.edge(run), runs.edge(run + 1), sums(run));
   });
-  out.eigen() = sums(runs - 1).eigen();
-  for (Index run = 0; run < runs - 1; ++run)
-    out.eigen().leftCols(edge(run + 1)) += sums(run).eigen();
+  out.eigen() = sums(runs.count - 1).eigen();
+  for (Index run = 0; run < runs.count - 1; ++run)
+    out.eigen().leftCols(runs.edge(run + 1)) += sums(run).eigen();
 }
 
 }  // namespace

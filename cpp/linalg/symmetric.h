@@ -2,11 +2,29 @@
 #pragma once
 
 #include "linalg/view.h"
+#include "runtime/parallel.h"
 
 namespace dimfold {
 
 // Tiles reach so far past the diagonal.
 constexpr Index kOverlap = 24;
+
+// Cuts a triangle into runs of rows of equal area. A run stays with one thread, so a loop that
+// writes the rows and one that reads them keep them in the same cache.
+struct TriangleRuns {
+  explicit TriangleRuns(Index size) : size(size), count(size < 240 ? 1 : size < 1536 ? 2 : 8) {}
+
+  Index edge(Index run) const {
+    if (run == count) return size;
+    return Index(size * std::sqrt(double(run) / count) / kOverlap + 0.5) * kOverlap;
+  }
+  template <class Body>
+  void for_each(double operations, const Body& body) const {
+    parallel_ranges(count, 1, operations, [&](Index run, Index) { body(run); });
+  }
+
+  const Index size, count;
+};
 
 // y = A x, over the leading `size` rows and columns.
 template <class T>
