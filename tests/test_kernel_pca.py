@@ -99,6 +99,15 @@ def test_float32_is_used_only_where_it_resolves_the_last_component():
     assert_allclose(steep.eigenvalues_**0.5, values**0.5, rtol=1e-4, atol=1e-6 * values[0] ** 0.5)
 
 
+@pytest.mark.parametrize("k", [30, 250])
+def test_a_fit_in_float64_may_map_in_float32(k):
+    X, new = np.split(noise(310, 200, dtype="float32"), [300])
+    model = KernelPCA(k, kernel="rbf", eigen_solver="dense").fit(X)
+    precise = KernelPCA(k, kernel="rbf", eigen_solver="dense").fit(X.astype(float))
+    assert model.single_
+    assert_close(model.transform(new), precise.transform(new.astype(float)), 1e-4)
+
+
 def test_precomputed_and_callable_kernels(dtype):
     X, new, expected = ordinary("poly", dtype)
     K, rows = (reference.kernel_matrix(A, X, "poly").astype(dtype) for A in (X, new))

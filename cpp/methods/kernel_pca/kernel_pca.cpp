@@ -72,7 +72,8 @@ Spectrum solve_tiled(const Source& source, double magnitude, const KernelOptions
     iteration.max_steps = options.max_iter;
     // Where the dense solver can take over, Lanczos may spend no more than that would.
     if (options.solver == KernelSolver::automatic && 8 * square(n) <= options.cache_bytes)
-      iteration.budget = dense_eigen_cost(n, count);
+      iteration.budget = lanczos_budget(lanczos_cost(op, count, iteration.accuracy),
+                                        dense_eigen_cost(n, count), {});
     result.pairs = lanczos(op, iteration);
   }
   result.pairs.values /= unit;
@@ -86,16 +87,21 @@ bool is_final(const Spectrum& spectrum, const KernelOptions& options) {
 }
 
 // The norm of the errors in an n x n matrix whose entries each err by about `entry_error`.
+double noise_of(Index n, double top, double entry_error, double epsilon) {
+  return 2 * std::sqrt(double(n)) * entry_error + epsilon * top;
+}
+
 double noise_of(const Spectrum& spectrum, double entry_error, double epsilon) {
   const Vector& values = spectrum.pairs.values;
   const double top = values.size() ? std::max(values.cwiseAbs().maxCoeff(), spectrum.negative) : 0;
-  return 2 * std::sqrt(double(spectrum.means.size())) * entry_error + epsilon * top;
+  return noise_of(spectrum.means.size(), top, entry_error, epsilon);
 }
 
 // A component is the sum of v[i] phi(x[i]) / sqrt(value). As v sums to 0, only the columns of a new
 // row of kernel values need centring.
-KernelFit fit_from(Spectrum spectrum, double noise, double offset) {
+KernelFit fit_from(Spectrum spectrum, double noise, double offset, bool single = false) {
   KernelFit fit;
+  fit.single = single;
   fit.vectors = std::move(spectrum.pairs.vectors);
   fix_signs(fit.vectors);
   fit.values = spectrum.pairs.values.head(fit.vectors.rows());
@@ -110,24 +116,50 @@ KernelFit fit_from(Spectrum spectrum, double noise, double offset) {
   return fit;
 }
 
+double rms(const Matrix& square) { return square.norm() / double(square.rows()); }
+
 // Float32 stands only if its errors, measured on the probe, are small beside the least value kept.
-std::optional<KernelFit> fit_in_single(const Kernel& kernel, const View& x, const Matrix& probe,
-                                       const Matrix& exact, const KernelOptions& options) {
-  const auto rms = [](const Matrix& m) { return m.norm() / double(m.rows()); };
-  const double error =
-      rms(kernel_matrix<float>(kernel, probe) - exact) + kSingleEpsilon * rms(exact) + 1e-25;
-  Matrix centred = exact;
-  centre_kernel(centred);
-  if (!(error < 2e-5 * rms(centred))) return {};
+class SingleTrial {
+ public:
+  SingleTrial(const Kernel& kernel, const Matrix& probe, const Matrix& exact)
+      : centred_(exact),
+        error_(rms(kernel_matrix<float>(kernel, probe) - exact) + kSingleEpsilon * rms(exact) +
+               1e-25) {
+    centre_kernel(centred_);
+  }
+
+  double noise(const Spectrum& spectrum) const {
+    return noise_of(spectrum, error_, kSingleEpsilon / 2);
+  }
+  bool suffices(const Spectrum& spectrum) const {
+    const Index count = spectrum.pairs.vectors.rows();
+    return possible() && noise(spectrum) < kShare * spectrum.pairs.values[count - 1];
+  }
+
+  // A fit in float32 that fails is lost work. With more rows than the probe's, the top value grows
+  // in proportion, and one in the noise by about the root of that.
+  bool promising(Index rows, Index count) const {
+    const Index last = std::min(count, centred_.rows() - 1);
+    if (last < 1 || !possible()) return false;
+    const Vector values = symmetric_eigen(Matrix(centred_), last).values;
+    const double growth = double(rows) / centred_.rows();
+    return noise_of(rows, values[0] * growth, error_, kSingleEpsilon / 2) <
+           kShare * values[last - 1] * std::sqrt(growth);
+  }
+
+ private:
+  static constexpr double kShare = 1e-4;
+
+  bool possible() const { return error_ < 2e-5 * rms(centred_); }
+
+  Matrix centred_;
+  double error_;
+};
+
+std::optional<Spectrum> solve_in_single(const Kernel& kernel, const View& x, double magnitude,
+                                        const KernelOptions& options) {
   try {
-    const KernelSource<float> source{x, {kernel, x}};
-    Spectrum spectrum = solve_tiled<float>(source, rms(exact), options);
-    const double noise = noise_of(spectrum, error, kSingleEpsilon / 2);
-    const double least = spectrum.pairs.values[count_of(options, x.rows) - 1];
-    if (!is_final(spectrum, options) || !(noise < 1e-4 * least)) return {};
-    KernelFit fit = fit_from(std::move(spectrum), noise, kernel.offset);
-    fit.single = true;
-    return fit;
+    return solve_tiled<float>(KernelSource<float>{x, {kernel, x}}, magnitude, options);
   } catch (const KernelNotFinite&) {
     return {};
   }
@@ -235,18 +267,25 @@ KernelFit fit_kernel_pca(const Kernel& plain, const View& x, const KernelOptions
   const double magnitude = sample.cwiseAbs().maxCoeff();
 
   std::optional<Spectrum> spectrum;
+  std::optional<SingleTrial> trial;
+  if (options.single && !whole && options.count > 0) trial.emplace(kernel, probe, sample);
   if (!whole && !wants_dense(options, x.rows)) {
-    if (options.single) {
-      if (auto fit = fit_in_single(kernel, x, probe, sample, options)) return std::move(*fit);
+    if (trial && trial->promising(x.rows, count_of(options, x.rows)))
+      spectrum = solve_in_single(kernel, x, rms(sample), options);
+    if (spectrum && is_final(*spectrum, options) && trial->suffices(*spectrum)) {
+      const double noise = trial->noise(*spectrum);
+      return fit_from(std::move(*spectrum), noise, kernel.offset, true);
     }
-    spectrum = solve_tiled<double>(KernelSource<double>{x, {kernel, x}}, magnitude, options);
+    if (!spectrum || is_final(*spectrum, options))  // else float64 would be as slow to converge
+      spectrum = solve_tiled<double>(KernelSource<double>{x, {kernel, x}}, magnitude, options);
   }
   if (!spectrum || !is_final(*spectrum, options))
     spectrum = solve_dense(whole ? sample : kernel_matrix(kernel, x), options);
   // Only the radial kernels take off the offset before they round.
   const double error = 8 * kEpsilon * (magnitude + (kernel.radial() ? 0 : std::abs(kernel.offset)));
   const double noise = noise_of(*spectrum, error, kDoubleNoise);
-  return fit_from(std::move(*spectrum), noise, kernel.offset);
+  const bool maps_in_single = trial && kernel.radial() && trial->suffices(*spectrum);
+  return fit_from(std::move(*spectrum), noise, kernel.offset, maps_in_single);
 }
 
 KernelFit fit_kernel_pca_to_matrix(const View& matrix, const KernelOptions& options) {
