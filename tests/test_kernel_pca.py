@@ -90,6 +90,54 @@ def test_far_clusters_of_long_rows_of_whole_numbers(apart, fraction, order):
     assert_matches(KernelPCA(3, kernel="rbf", gamma=4e-4), X, new, expected)
 
 
+def long_rows(kind):
+    X = decaying(210, 300, rank=20, mean=0)
+    if kind == "far clusters":
+        X[::3] += 1e3
+    if kind == "an outlier between the probes":
+        X[1] += 1e7
+    if kind in ("bytes", "counts", "huge integers"):
+        X = np.rint((X - X.min()) * (255 / np.ptp(X)))
+        X = {"bytes": X.astype("u1"), "counts": 50 * X.astype("i4")}.get(
+            kind, X.astype("i8") + 2**40
+        )
+    return X + 1e6 if kind == "off centre" else X.astype(kind) if kind == "float32" else X
+
+
+@pytest.mark.parametrize("rows", [20, 200])
+@pytest.mark.parametrize("reach", [1e-9, 1])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        *("plain", "float32", "off centre", "far clusters", "an outlier between the probes"),
+        *("bytes", "counts", "huge integers"),
+    ],
+)
+def test_rows_longer_than_they_are_many(kind, reach, rows):
+    data = long_rows(kind)
+    X, floats = data[:rows], data.astype(kind if kind == "float32" else float)
+    gamma = reach / np.sum((floats[2] - floats[4]) ** 2, dtype=float)
+    values, scores, _ = reference.fit(floats[:rows], 3, floats[200:], kernel="rbf", gamma=gamma)
+    model, tol = KernelPCA(3, kernel="rbf", gamma=gamma), accuracy(floats)
+    Z = model.fit_transform(X)
+    assert_allclose(
+        model.eigenvalues_**0.5, values**0.5, tol.relative, tol.floor * values[0] ** 0.5
+    )
+    assert_close(Z, scores, tol.residual * values[0] / np.abs(np.diff(values)).min())
+
+
+def test_nan_in_long_rows_is_located():
+    X = noise(60, 300)
+    X[1, 250] = np.nan
+    with pytest.raises(ValueError, match="NaN in row 1, column 250"):
+        KernelPCA(2, kernel="rbf").fit(X)
+
+
+@pytest.mark.parametrize("value", [0, 7, 0.1])
+def test_equal_long_rows_have_no_variance(value):
+    assert_array_equal(KernelPCA(2, kernel="rbf").fit_transform(np.full((400, 500), value)), 0)
+
+
 def test_float32_is_used_only_where_it_resolves_the_last_component():
     X = decaying(300, 2, "float32")
     assert KernelPCA(2, kernel="rbf", eigen_solver="krylov").fit(X).single_

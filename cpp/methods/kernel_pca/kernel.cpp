@@ -12,11 +12,6 @@ const PairKernels<T>& pair_kernels() {
   return of_type<T>(*kernels().kernel_pca);
 }
 
-// |x|^2 + |y|^2 - 2 x.y errs by epsilon |x|^2, and so the RBF kernel by gamma times that. Past this
-// gamma |x|^2, even after centring, distances are summed from differences.
-template <class T>
-constexpr double kMostCancellation = sizeof(T) == 4 ? 16 : 256;
-
 // Up to this many columns, differences cost no more than products.
 constexpr Index kFewColumns = 8;
 
@@ -45,14 +40,12 @@ KernelBasis<T>::KernelBasis(const Kernel& kernel, const View& points)
   by_differences_ = absolute || (kernel.radial() && width_ <= kFewColumns);
   if (kernel.radial() && !by_differences_) {
     const Matrix probe = probe_rows(points);
-    const Matrix centre =
-        product(Matrix(Matrix::Constant(1, probe.rows(), 1.0 / probe.rows())), probe);
-    const double farthest =
-        kernel.gamma * (probe.rowwise() - centre.row(0)).rowwise().squaredNorm().maxCoeff();
+    auto [centre, farthest] = extent_of(probe);
+    farthest *= kernel.gamma;
     whole_ = sizeof(T) == 8 && farthest > kMostCancellation<T> / 4 &&
              all_whole(probe.data(), probe.size(), 1.0);
     by_differences_ = whole_ || !(farthest <= kMostCancellation<T>);
-    if (!by_differences_) centre_ = Coefficients(centre.transpose());
+    if (!by_differences_) centre_ = Coefficients(std::move(centre));
   }
   const double reach = factor_ * pack(points);
   if (!std::isfinite(reach)) require_finite(points);
@@ -318,13 +311,25 @@ Matrix probe_rows(const View& x) {
   return probe;
 }
 
-Kernel with_offset(Kernel kernel, const View& probe) {
-  kernel.offset = 0;
-  const Matrix values = kernel_matrix(kernel, probe);
-  const double pairs = std::max(double(probe.rows) * (probe.rows - 1), 1.0);
+std::pair<Vector, double> extent_of(const Matrix& rows) {
+  Vector centre = Vector::Zero(rows.cols());
+  for (Index i = 0; i < rows.rows(); ++i) centre += rows.row(i) * (1.0 / rows.rows());
+  double farthest = 0;
+  for (Index i = 0; i < rows.rows(); ++i)
+    farthest = std::max(farthest, (rows.row(i) - centre.transpose()).squaredNorm());
+  return {std::move(centre), farthest};
+}
+
+double typical_value(const Matrix& values) {
+  const double pairs = std::max(double(values.rows()) * (values.rows() - 1), 1.0);
   const double mean = (values.sum() - values.trace()) / pairs;
   // The same number in both precisions.
-  if (std::abs(mean) > 1e-10 && std::abs(mean) < 1e30) kernel.offset = float(mean);
+  return std::abs(mean) > 1e-10 && std::abs(mean) < 1e30 ? float(mean) : 0;
+}
+
+Kernel with_offset(Kernel kernel, const View& probe) {
+  kernel.offset = 0;
+  kernel.offset = typical_value(kernel_matrix(kernel, probe));
   return kernel;
 }
 

@@ -28,6 +28,11 @@ struct KernelNotFinite : std::invalid_argument {
             "a negative number; scale the data or change gamma, degree or coef0") {}
 };
 
+// |x|^2 + |y|^2 - 2 x.y errs by epsilon |x|^2, and so the RBF kernel by gamma times that. Past this
+// gamma |x|^2, even after centring, distances are summed from differences.
+template <class T>
+constexpr double kMostCancellation = sizeof(T) == 4 ? 16 : 256;
+
 // The side of a tile: a whole number of panels in every instruction set.
 constexpr Index kTile = 240;
 
@@ -103,6 +108,12 @@ Matrix gather_rows(const View& x, const std::vector<Index>& rows);
 // data.
 std::vector<Index> probe_positions(const View& x);
 Matrix probe_rows(const View& x);
+
+// The mean of some rows, and the greatest squared distance from it.
+std::pair<Vector, double> extent_of(const Matrix& rows);
+
+// An offset that suits a square of kernel values.
+double typical_value(const Matrix& values);
 
 // The kernel with an offset that suits points like these.
 Kernel with_offset(Kernel kernel, const View& probe);
