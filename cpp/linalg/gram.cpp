@@ -203,18 +203,26 @@ void GramBuilder::multiply_panels(Index first_panel, Index panels) {
     return Index(double(blocks_ * block_rows_) * square(double(d - from) / d));
   };
   const Index sides = x_->right.cols ? 2 : 1;
-  const Index tiles = panels * ceil_div(d - (first + end - width_) / 2, kernel.tile_rows);
+  // With several panels, the calls for the first fetch the next panel of rows instead.
+  const bool looks_ahead = panels > 1;
+  const Index tiles =
+      (panels - looks_ahead) * ceil_div(d - (first + end - width_) / 2, kernel.tile_rows);
   const auto share_of = [&](const View& side) {
     return side.prefetch_rows(last.first + last.rows + share(end), share(first) - share(end) + 1,
                               tiles * depth_of(0) * blocks_ / sides);
   };
   Prefetch streams[2] = {share_of(x_->left), share_of(x_->right)};
+  const std::uintptr_t word = doubles ? sizeof(double) : sizeof(Pair);
+  const auto packed = doubles ? reinterpret_cast<std::uintptr_t>(doubles_.data())
+                              : reinterpret_cast<std::uintptr_t>(pairs_.data());
   Index calls = 0;
   const auto add = [&](Index row, Index col, Index rows, Index cols) {
-    Prefetch* next = &streams[calls++ % sides];
+    Prefetch next_rows;
+    Prefetch* next = looks_ahead && col == first ? &next_rows : &streams[calls++ % sides];
     double* c = &result_.scatter(row, col);
     for (Index b = 0; b < blocks_; ++b) {
       const Index left = start_of(b, row), right = start_of(b, col);
+      next_rows = {packed + word * start_of(b, row + width_), word * kernel.tile_rows};
       if (doubles) {
         kernel.f64.product({doubles_.data() + left, 1, width_, doubles_.data() + right, width_, c,
                             d, rows, cols, depth_of(b), Update::add, nullptr, next});
