@@ -320,7 +320,7 @@ Moments& GramBuilder::run(const Columns& x, const double* weights, Mode mode, bo
     parallel_ranges(panels_, grain, 32.0 * count * d,
                     [&](Index panel, Index panels) { pack(panel, panels); });
     if (!diagonal) {
-      parallel_ranges(panels_, std::clamp<Index>(panels_ / 12, 1, 4), double(count + 8) * d * d,
+      parallel_ranges(panels_, std::clamp<Index>(panels_ / 8, 1, 4), double(count + 8) * d * d,
                       [&](Index panel, Index panels) { multiply_panels(panel, panels); });
     }
     Call::checkpoint();
