@@ -184,6 +184,11 @@ void KernelBasis<T>::sum_panel(const Rows& rows, Index top, Index first, Index p
   part.b = panels_.data() + first * width_ + p * panel;
   part.b_depth = part.cols = panel, part.c_row = kTile, part.depth = depth;
   part.update = p ? Update::add : Update::assign;
+  // The same part of the next panel arrives meanwhile.
+  const Index tiles = std::max<Index>((rows.count - top) / kernels().tile_rows, 1);
+  Prefetch next{reinterpret_cast<std::uintptr_t>(part.b) + panel * width_ * sizeof(T),
+                ceil_div(panel, tiles) * sizeof(T)};
+  if (next.step <= 64) part.prefetch = &next;
   for (Index i = top; i < rows.count; i += height) {
     part.a = own ? panels_.data() + (rows.own + i) * width_ + p * panel
                  : rows.values.data() + i * stride + p;
