@@ -162,6 +162,8 @@ struct FloatKernels {
   void (*narrow_product)(const Product<T, T, T>&);
   // y[i * y_step] = the dot product of x with row i of A.
   void (*dots)(const T* a, Index a_row, Index rows, Index depth, const T* x, T* y, Index y_step);
+  // y += the rows of A, combined by x. All are read, and y is written, in whole vectors.
+  void (*add_rows)(const T* a, Index a_row, Index rows, Index cols, const T* x, Index x_step, T* y);
   // y += the part of A x that comes from rows [first, last) of A's lower triangle and their mirror.
   void (*symmetric_product)(const T* a, Index a_row, Index first, Index last, const T* x, T* y);
   // by_line[l] = sum of value * table[index], for rows of `width` entries, a multiple of the lanes.

@@ -177,6 +177,22 @@ void dots(const T* a, Index a_row, Index rows, Index depth, const T* x, T* y, In
 }
 
 template <class T>
+void add_rows(const T* a, Index a_row, Index rows, Index cols, const T* x, Index x_step, T* y) {
+  for_each_group<4>(rows, [&](Index row, auto count) __attribute__((always_inline)) {
+    Vec<T> factors[count.value];
+    DIMFOLD_UNROLL for (int i = 0; i < count.value; ++i) factors[i] =
+        broadcast(x[(row + i) * x_step]);
+    const T* const from = a + row * a_row;
+    for (Index j = 0; j < cols; j += kLanes<T>) {
+      Vec<T> sum = load(y + j);
+      DIMFOLD_UNROLL for (int i = 0; i < count.value; ++i) sum +=
+          factors[i] * load(from + i * a_row + j);
+      store(y + j, sum);
+    }
+  });
+}
+
+template <class T>
 void row_distances(const T* a, Index a_row, const T* b, Index b_row, Index rows, Index cols,
                    T* out) {
   constexpr int most = kLanes<T> < 8 ? kLanes<T> : 8;

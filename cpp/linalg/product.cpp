@@ -119,7 +119,8 @@ void Packed<T>::multiply_lines(const View& a, Block<T> c, const T* bias) const {
   const auto& kernel = kernels_for<T>();
   const View columns = a.transposed();
   // A few outputs do not repay a copy. They read the columns in place, as a few long streams.
-  const T* plain = cols_ <= (depth_ <= 8 ? 4 : 2) && c.rows >= 1024 ? columns.plain<T>() : nullptr;
+  const bool few = cols_ <= (depth_ <= 8 ? 4 : 2);
+  const T* plain = few && c.rows >= 1024 ? columns.plain<T>() : nullptr;
   const Index height = (plain ? 15360 : 1920) / sizeof(T), stride = padded_stride<T>(height);
   const Index step = even_step(depth_, plain ? 8 : 48), width = round_up(panel_cols_, kernel.lanes);
   const Index rest = cols_ - panel_cols_, rest_stride = padded_stride<T>(depth_);
@@ -134,6 +135,15 @@ void Packed<T>::multiply_lines(const View& a, Block<T> c, const T* bias) const {
       const Index depth = std::min(step, depth_ - p);
       if (!in_place) columns.load(p, i, depth, rows, lines, stride);
       const T* from = in_place ? plain + p * from_row + i : lines;
+      const auto add_to_line = [&](Index j, const T* b, Index b_depth) {
+        kernel.add_rows(from, from_row, depth, rows, b + p * b_depth, b_depth, turned + j * stride);
+      };
+      if (few) {
+        for (Index j = 0; j < panel_cols_; ++j) add_to_line(j, panels_.data() + j, width);
+        for (Index j = 0; j < rest; ++j)
+          add_to_line(panel_cols_ + j, rest_.data() + j * rest_stride, 1);
+        continue;
+      }
       for (Index j = 0; j < rows; j += kernel.panel_width) {
         const auto add = [&](const T* b, Index b_row, Index b_depth, Index first, Index count) {
           kernel.product({b, b_row, b_depth, from + j, from_row, turned + first * stride + j,
