@@ -207,11 +207,12 @@ def _shortfall(case: Case, data: list[Any]) -> str:
     exact, found = (np.asarray(model.singular_values_, float) for model in (ours, theirs))
     error = np.max(np.abs(found - exact) / (exact + 1e-6 * exact[0]))
     remark = f"a singular value of its is off by {error:.1e}"
-    if case.k == min(case.n, case.d):
+    solver = "arpack" if case.k < min(case.n, case.d) else "full"
+    if case.estimator == "TruncatedSVD" and solver == "full":
         return remark
-    theirs.set_params(**{"svd_solver" if case.estimator == "PCA" else "algorithm": "arpack"})
+    theirs.set_params(**{"svd_solver" if case.estimator == "PCA" else "algorithm": solver})
     ratio, _ = _timed(partial(ours.fit, *data), partial(theirs.fit, *data))
-    return f"{remark}; the ratio is {ratio:.2f} beside its arpack"
+    return f"{remark}; the ratio is {ratio:.2f} beside its {solver}"
 
 
 def _peer_fails(case: Case, error: Exception) -> tuple[dict[str, float], list[object]]:
