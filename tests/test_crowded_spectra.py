@@ -59,6 +59,14 @@ def test_the_last_component_lies_in_a_cluster(gap, members, power, dtype):
     assert_accurate(PCA(4, svd_solver="covariance_eigh").fit(X), X)
 
 
+@pytest.mark.parametrize(("width", "k"), [(1e-9, 9), (1e-10, 4), (1e-11, 6)])
+@pytest.mark.parametrize("seed", range(5))
+def test_power_iteration_cuts_through_a_tight_cluster(width, k, seed):
+    values = np.r_[1 + width * np.linspace(1, 0, 12), np.linspace(0.9, 0.01, 108)]
+    X = with_spectrum(240, 120, values**0.5, seed=seed)
+    assert_accurate(PCA(k, svd_solver="power").fit(X), X)
+
+
 @pytest.mark.parametrize("solver", ["power", "krylov"])
 @pytest.mark.parametrize("k", [3, 22])
 def test_a_hundred_equal_values_blurred_by_rounding(solver, k):

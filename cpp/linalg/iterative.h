@@ -35,7 +35,8 @@ Vector needed_residuals(const Accuracy& accuracy, const Vector& values, double t
 Eigenpairs lanczos(const Operator& op, const Iteration& iteration);
 
 // Power steps with deflation. They are accelerated: a pair is the best combination of the latest
-// iterates, and those that settled one pair go on to serve the next. `max_steps` is for each pair.
+// iterates, and those that settled one pair go on to serve the next. The pairs pool their
+// `max_steps`.
 Eigenpairs power_iteration(const Operator& op, const Iteration& iteration);
 
 // The best `count` pairs in a Gaussian subspace of `width` vectors after `steps` power steps.

@@ -214,7 +214,9 @@ class Lanczos {
       const double mixed = 2 * std::sqrt(top) * std::sqrt(std::abs(values_[i])) * (top > own_top);
       return kEpsilon * (2 * own_top + (op_.stored ? top : mixed + 1e-15 * top)) + 1e-300;
     };
-    const Vector needed = needed_residuals(accuracy, values_.head(count), top, ceiling());
+    // A lone vector may not have seen the close neighbours of any value, so it counts on no gap.
+    const double next = block_ == 1 ? values_[0] : ceiling();
+    const Vector needed = needed_residuals(accuracy, values_.head(count), top, next);
     const bool null =
         it_.top > 0 && accuracy.floor < 1 && own_top < accuracy.negligible(top) && size_ > block_;
     double worst = 0;

@@ -27,7 +27,7 @@ def power_iteration(
         A pair is done when ‖Av − λv‖ ≤ tol·|λ₁|. The default is 1e-5 for float32 results and 1e-9
         for float64.
     max_iter : int, default=100000
-        The most steps for one pair. Reaching it emits `ConvergenceWarning`.
+        The most steps for each pair; the pairs pool theirs. Running out emits `ConvergenceWarning`.
     n_threads : int, optional
         None uses the process-wide setting.
 
