@@ -37,7 +37,7 @@ def _work(x: Any, model: Any) -> Work:
         passes = int(np.max(model.n_iter_))
         block = 8 if is_sparse or size > 12e6 else 4  # as the core chooses for more than six pairs
         return Work(4 * x.size * block * passes, kind, size * passes)
-    if model.solver_ in ("full", "power"):
+    if model.solver_ == "full":
         return gram_work(x, "float64")
     return gram_work(x, "int16" if x.shape[1] >= 128 else kind)
 
