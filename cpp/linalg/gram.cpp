@@ -320,11 +320,9 @@ Moments& GramBuilder::run(const Columns& x, const double* weights, Mode mode, bo
     parallel_ranges(panels_, grain, 32.0 * count * d,
                     [&](Index panel, Index panels) { pack(panel, panels); });
     if (!diagonal) {
-      // The tasks shrink along the triangle, so they end together only if they start in order.
-      const Index step = std::clamp<Index>(panels_ / 8, 1, 4), tasks = ceil_div(panels_, step);
-      parallel_for(tasks, team_size(tasks, double(count + 8) * d * d), [&](Index task, int) {
-        multiply_panels(task * step, std::min(step, panels_ - task * step));
-      });
+      parallel_ranges(
+          panels_, std::clamp<Index>(panels_ / 8, 1, 4), double(count + 8) * d * d,
+          [&](Index panel, Index panels) { multiply_panels(panel, panels); }, Schedule::in_order);
     }
     Call::checkpoint();
   }

@@ -108,8 +108,11 @@ class Lanczos {
       Call::report("Lanczos", schedule.progress());
       if (!full) continue;
       // Each restart forgets part of a tight cluster, until the basis can hold all of it.
-      ++restarts % kRestartsPerSize == 0 && capacity_ < kLargeBasis ? reserve(2 * capacity_)
-                                                                    : restart();
+      if (++restarts % kRestartsPerSize == 0 && capacity_ < kLargeBasis) {
+        reserve(2 * capacity_);
+      } else {
+        restart();
+      }
     }
   }
 

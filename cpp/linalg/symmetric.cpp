@@ -137,9 +137,7 @@ void multiply_symmetric(const View& a, const View& b, Block<T> out) {
   const Index n = out.rows;
   if (direct && (a.cols < 32 || n < 2 * kStrip)) return multiply(a, b, out);  // bound by writing
   const Dense<Sum> left = to_dense<Sum>(a);
-  const Index strips = ceil_div(n, kStrip);  // the longest first
-  parallel_for(strips, team_size(strips, double(n) * n * a.cols), [&](Index task, int) {
-    const Index first = task * kStrip, width = std::min(kStrip, n - first);
+  const auto multiply_strip = [&](Index first, Index width) {
     const Packed<Sum> strip(b.block(0, first, b.rows, width));
     if constexpr (direct) {
       strip.multiply(left.bottomRows(n - first), out.block(first, first, n - first, width));
@@ -149,7 +147,8 @@ void multiply_symmetric(const View& a, const View& b, Block<T> out) {
       out.block(first, first, n - first, width).eigen() = sums.template cast<T>();
     }
     mirror_strip(out, first, width);
-  });
+  };
+  parallel_ranges(n, kStrip, double(n) * n * a.cols, multiply_strip, Schedule::in_order);
 }
 
 template void symmetric_times_vector(const float*, Index, Index, const float*, float*);

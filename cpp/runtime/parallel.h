@@ -34,14 +34,16 @@ void parallel_for(Index tasks, int team, const Body& body, Schedule schedule = S
   run_tasks(tasks, team, schedule, call, &body);
 }
 
-// Calls body(first, count) on consecutive ranges of at most `grain` items.
+// Calls body(first, count) on consecutive ranges of at most `grain` items. Ranges whose work
+// shrinks, as along a triangle, end together only if they start in order.
 template <class Body>
-void parallel_ranges(Index items, Index grain, double operations, const Body& body) {
+void parallel_ranges(Index items, Index grain, double operations, const Body& body,
+                     Schedule schedule = Schedule::by_share) {
   const Index tasks = ceil_div(items, grain);
   parallel_for(
       tasks, team_size(tasks, operations),
       [&](Index task, int) { body(task * grain, std::min(grain, items - task * grain)); },
-      Schedule::by_share);
+      schedule);
 }
 
 // Runs compute(task, state) in parallel and merge(state) in task order. Each thread reuses one

@@ -155,16 +155,19 @@ void Layer::backward(const Rows& out_errors, const Rows& in_errors) const {
 }
 
 void Layer::measure_group(Index first_row, const Rows& in, const Rows& errors) {
+  if (!rounded_) return;
   batch_inputs_.measure(first_row, in);
   batch_errors_.measure(first_row, errors);
 }
 
 void Layer::settle_units(Index rows) {
+  if (!rounded_) return;
   batch_inputs_.settle(rows);
   batch_errors_.settle(rows);
 }
 
 void Layer::round_group(Index first_row, const Rows& in, const Rows& errors) {
+  if (!rounded_) return;
   batch_inputs_.round(first_row, in, shared_);
   batch_errors_.round(first_row, errors, shared_);
 }

@@ -1,5 +1,7 @@
 #include "methods/autoencoder/trainer.h"
 
+#include <algorithm>
+#include <functional>
 #include <numeric>
 
 #include "kernels/dispatch.h"
@@ -106,21 +108,17 @@ double Trainer::propagate_group(const Pass& pass, Index first, Index count) {
     }
   }
   for (Index l = 0; pass.backward && l <= last; ++l) {
-    if (layers_[l].rounded()) layers_[l].measure_group(first, in(l), errors(l));
+    layers_[l].measure_group(first, in(l), errors(l));
   }
   return loss;
 }
 
 // With the `operations` of the pass, each group falls to the thread that computed it.
 void Trainer::round_batch(Index rows, double operations) {
-  std::vector<Index> rounded;
-  for (Index l = 0; l < Index(layers_.size()); ++l) {
-    if (layers_[l].rounded()) rounded.push_back(l);
-  }
-  if (rounded.empty()) return;
-  for (const Index l : rounded) layers_[l].settle_units(rows);
+  if (std::none_of(layers_.begin(), layers_.end(), std::mem_fn(&Layer::rounded))) return;
+  for (Layer& layer : layers_) layer.settle_units(rows);
   parallel_ranges(rows, kGroupRows, operations, [&](Index first, Index count) {
-    for (const Index l : rounded) {
+    for (Index l = 0; l < Index(layers_.size()); ++l) {
       layers_[l].round_group(first, inputs_[l].rows(first, count), errors_[l].rows(first, count));
     }
   });

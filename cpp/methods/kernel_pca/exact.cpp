@@ -76,7 +76,7 @@ Spectrum solve_tiled(const Source& source, double magnitude, const KernelOptions
     Iteration iteration{count, options.tol > 0 ? Accuracy::residual_only(options.tol)
                                                : Accuracy::standard(options.single)};
     iteration.max_steps = options.max_iter;
-    // Where the dense solver can take over, Lanczos may spend no more than that would.
+    // Where the dense solver can take over, Lanczos has a budget.
     if (options.solver == KernelSolver::automatic && 8 * square(n) <= options.cache_bytes)
       iteration.budget = lanczos_budget(lanczos_cost(op, count, iteration.accuracy),
                                         dense_eigen_cost(n, count), {});
@@ -250,7 +250,7 @@ KernelFit fit_exactly(const Kernel& kernel, const View& x, const Matrix& probe,
   std::optional<SingleTrial> trial;
   if (options.single && options.count != 0 && (x.rows > 256 || !dense))
     trial.emplace(kernel, probe);
-  const bool in_integers = long_rows && sums_as_whole(x.transposed(), false);
+  const bool in_integers = trial && long_rows && sums_as_whole(x.transposed(), false);
   if (trial && !dense && !in_integers && trial->promising(x.rows, count_of(options, x.rows))) {
     if (std::optional<Spectrum> spectrum = trial->solve(x, options)) {
       dense = !is_final(*spectrum, options);  // float64 would be as slow to converge
